@@ -1,0 +1,10 @@
+# The formatters, linters and type checker that `make lint` runs.
+name: kith-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-format=22.1.0
+  - clang-tools=22.1.0
+  - clang=22.1.0
+  - llvm-openmp=22.1.0

@@ -1,0 +1,40 @@
+/* Outputs that appear whole or not at all. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdio.h>
+
+/* A file or folder being written under a hidden name beside its destination. */
+typedef struct {
+    const char *destination;
+    const char *path; /* write here; nothing exists at it yet */
+} kith_draft;
+
+/* Fails at once when the destination's folder cannot be written. Whatever has not been published
+ * is removed with the arena. The draft's path ends in the destination's own name. */
+KITH_NODISCARD kith_status kith_draft_begin(kith_arena *arena, const char *destination,
+                                            kith_draft *draft);
+
+/* Syncs the draft and renames it into place. A file replaces a file, and a folder a folder: the
+ * caller has checked that the old one may go. */
+KITH_NODISCARD kith_status kith_draft_publish(const kith_draft *draft);
+
+/* A new file that the arena closes. Write errors surface at kith_file_finish at the latest. */
+typedef struct {
+    FILE *stream;
+    const char *path;
+} kith_file;
+
+KITH_NODISCARD kith_status kith_file_create(kith_arena *arena, const char *path, kith_file *file);
+KITH_NODISCARD kith_status kith_file_write(const kith_file *file, const void *data, size_t bytes);
+KITH_NODISCARD kith_status kith_file_finish(const kith_file *file);
+
+/* Creates a file with this content. */
+KITH_NODISCARD kith_status kith_file_save(const char *path, const void *data, size_t bytes);
+
+bool kith_path_exists(const char *path);
+bool kith_path_is_folder(const char *path);
+
+/* Whether writing to output would replace input, something inside it, or a folder around it. */
+bool kith_paths_overlap(const char *output, const char *input);

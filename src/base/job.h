@@ -1,0 +1,28 @@
+/* The running operation of this thread: its threads, memory budget, progress and notes. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct {
+    int threads;    /* 0 for all that the process may use */
+    int64_t memory; /* likewise, in bytes */
+    kith_listener listener;
+    void *user;
+} kith_job_settings;
+
+/* Starts a job, which ends when the arena is cleared. */
+KITH_NODISCARD kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings);
+
+/* Reports progress, and fails with KITH_ECANCELLED when the listener asks to stop. total is 0 when
+ * unknown. Call it outside parallel regions. */
+KITH_NODISCARD kith_status kith_progress(const char *stage, int64_t done, int64_t total);
+
+/* Tells the user something, now through the listener and again in the job's report. A note that
+ * was already given is not repeated. */
+void kith_note(const char *format, ...) KITH_PRINTF(1);
+
+/* The notes so far, as an array that the job owns. */
+json_t *kith_job_notes(void);
+
+/* Seconds on a monotonic clock. */
+double kith_now(void);
