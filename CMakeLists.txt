@@ -35,13 +35,31 @@ target_include_directories(kith_inside INTERFACE include src)
 target_link_libraries(kith_inside INTERFACE OpenMP::OpenMP_C DNNL::dnnl PkgConfig::jansson
                                             PkgConfig::readers m)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/kernels/selftest/*.c)
 add_library(kith_objects OBJECT ${sources})
 target_link_libraries(kith_objects PUBLIC kith_inside)
 target_compile_definitions(kith_objects PRIVATE KITH_DUCKDB_LIBRARY="${KITH_DUCKDB}")
 
+set(objects $<TARGET_OBJECTS:kith_objects>)
+
+# The CPU kernels are one source, compiled once per instruction set.
+file(GLOB cpu_sources CONFIGURE_DEPENDS src/kernels/cpu/*.c)
+macro(add_cpu_kernels isa)
+  add_library(kith_${isa} OBJECT ${cpu_sources})
+  target_link_libraries(kith_${isa} PRIVATE kith_inside)
+  target_compile_definitions(kith_${isa} PRIVATE KITH_ISA=${isa})
+  target_compile_options(kith_${isa} PRIVATE -fno-trapping-math -ffp-contract=fast ${ARGN})
+  list(APPEND objects $<TARGET_OBJECTS:kith_${isa}>)
+endmacro()
+add_cpu_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_cpu_kernels(avx2 -mavx2 -mfma -mtune=skylake)
+  add_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=icelake-server
+                  -mprefer-vector-width=512)
+endif()
+
 # Tests and benchmarks reach hidden functions through the static library.
-add_library(kith_static STATIC $<TARGET_OBJECTS:kith_objects>)
+add_library(kith_static STATIC ${objects})
 target_link_libraries(kith_static PUBLIC kith_inside)
 
 if(KITH_TESTS)

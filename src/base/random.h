@@ -40,6 +40,16 @@ static inline float kith_normal(uint64_t key, uint64_t counter)
     return sqrtf(-2 * logf(radius)) * cosf(2 * (float)M_PI * turn);
 }
 
+static inline void kith_shuffle(uint32_t *items, int64_t count, uint64_t key)
+{
+    for (int64_t i = count - 1; i > 0; i--) {
+        const uint64_t other = kith_below(key, (uint64_t)i, (uint64_t)i + 1);
+        const uint32_t item = items[i];
+        items[i] = items[other];
+        items[other] = item;
+    }
+}
+
 /* The key of the stream that a seed gives to a named purpose. */
 static inline uint64_t kith_stream(uint64_t seed, const char *purpose)
 {

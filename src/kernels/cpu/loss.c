@@ -1,0 +1,90 @@
+/* From logits to probabilities and losses. */
+#include "kernels/cpu/cpu.h"
+
+/* Writes softmax(sharpness x) and returns the logarithm of its denominator. */
+KITH_INLINE float softmax(float *restrict p, const float *x, int64_t cols, float sharpness)
+{
+    float top = x[0], sum = 0;
+#pragma omp simd reduction(max : top)
+    for (int64_t j = 0; j < cols; j++) top = x[j] > top ? x[j] : top;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t j = 0; j < cols; j++) {
+        p[j] = kith_exp_negative(sharpness * (x[j] - top));
+        sum += p[j];
+    }
+    for (int64_t j = 0; j < cols; j++) p[j] *= 1 / sum;
+    return sharpness * top + logf(sum);
+}
+
+KITH_INLINE void sigmoids(float *restrict p, const float *x, int64_t cols, float sharpness)
+{
+#pragma omp simd
+    for (int64_t j = 0; j < cols; j++) p[j] = kith_sigmoid(sharpness * x[j]);
+}
+
+/* Σ log(1 + e^x), from the sigmoids. Each factor is at least a half, so 64 of them fit a float,
+ * and share one logarithm. */
+KITH_INLINE float softplus_sum(const float *x, const float *p, int64_t cols)
+{
+    float sum = 0;
+    for (int64_t first = 0; first < cols; first += 64) {
+        float product = 1;
+#pragma omp simd reduction(+ : sum) reduction(* : product)
+        for (int64_t j = first; j < kith_min(first + 64, cols); j++) {
+            sum += x[j] > 0 ? x[j] : 0;
+            product *= x[j] > 0 ? p[j] : 1 - p[j];
+        }
+        sum -= logf(product);
+    }
+    return sum;
+}
+
+kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
+{
+    const int64_t rows = job->logits.rows, cols = job->logits.cols;
+    const float kept = 1 - job->smoothing, spread = job->smoothing / (float)(job->multi ? 2 : cols);
+    row_buffers buffers;
+    KITH_TRY(reserve_rows(device, 3, cols, 0, &buffers));
+
+#pragma omp parallel for if (worth_threads(rows * cols))
+    for (int64_t r = 0; r < rows; r++) {
+        const float *x = read_row(job->logits, r, own_row(buffers, 0));
+        const float *targets = read_row(job->targets, r, own_row(buffers, 1));
+        float *p = own_row(buffers, 2), loss;
+        if (job->multi) {
+            sigmoids(p, x, cols, 1);
+            loss = softplus_sum(x, p, cols);
+        } else {
+            loss = softmax(p, x, cols, 1);
+        }
+#pragma omp simd reduction(+ : loss)
+        for (int64_t j = 0; j < cols; j++) {
+            const float target = kept * targets[j] + spread;
+            loss -= target * x[j];
+            p[j] -= target;
+        }
+        job->row_losses[r] = loss;
+        write_row(job->dlogits, r, p, 1 / (float)rows);
+    }
+    return KITH_OK;
+}
+
+kith_status KERNEL(add_probabilities)(kith_device *device, kith_matrix y, kith_matrix x, bool multi,
+                                      float sharpness, float weight)
+{
+    row_buffers buffers;
+    KITH_TRY(reserve_rows(device, 2, x.cols, 0, &buffers));
+#pragma omp parallel for if (worth_threads(x.rows * x.cols))
+    for (int64_t r = 0; r < x.rows; r++) {
+        const float *logits = read_row(x, r, own_row(buffers, 0));
+        float *p = own_row(buffers, 1);
+        if (multi)
+            sigmoids(p, logits, x.cols, sharpness);
+        else
+            softmax(p, logits, x.cols, sharpness);
+        for (int64_t j = 0; j < x.cols; j++) p[j] *= weight;
+        add_row(p, y, r, 1);
+        write_row(y, r, p, 1);
+    }
+    return KITH_OK;
+}

@@ -1,0 +1,202 @@
+/* The table of compute operations, and the buffers that they work on.
+ *
+ * Products and sums are formed in fp32 whatever the buffers hold. Results depend on the thread
+ * count only through the dense product. A kernel may grow the device's workspace the first time it
+ * meets a size, and allocates nothing after that. */
+#pragma once
+
+#include "base/array.h"
+#include "base/memory.h"
+#include "kernels/elements.h"
+
+typedef struct kith_device kith_device;
+
+/* Row-major. A matrix with NULL data stands for an optional argument that is left out. */
+typedef struct {
+    kith_device *device; /* NULL for plain host memory, which only `copy` accepts */
+    void *data;
+    kith_dtype dtype;
+    int64_t rows, cols, stride; /* stride in elements */
+} kith_matrix;
+
+/* Sparse rows that need not be adjacent: row r holds the entries begin[r] .. end[r]. Gaps let
+ * threads append to their own rows. */
+typedef struct {
+    int64_t rows, cols;
+    uint64_t *begin, *end;
+    uint32_t *index;
+    float *value; /* NULL when every entry is one; never NULL where a kernel writes */
+} kith_sparse;
+
+/* c = op(a) op(b) + bias, added to c when accumulate is set. a and b share a dtype. */
+typedef struct {
+    kith_matrix c, a, b;
+    bool transpose_a, transpose_b, accumulate;
+    const float *bias; /* per column, or NULL */
+} kith_gemm;
+
+/* With r = rows[i]: y[i] = row_scale[r] Σ a[r, j] col_scale[j] x[j] + restart_scale restart[r].
+ * x starts at a column that is a multiple of KITH_COLUMN_UNIT, and does not overlap y. */
+typedef struct {
+    kith_matrix y, x;
+    kith_sparse a;
+    const uint32_t *rows;               /* NULL for r = i */
+    const float *row_scale, *col_scale; /* NULL for ones */
+    kith_matrix restart;                /* optional; may be y */
+    float restart_scale;
+    bool unit_rows; /* then scale each row of y to length one */
+} kith_spmm;
+
+/* y[to_rows[i]] = scale x[from_rows[i]], or += when accumulate is set, for i below count.
+ * Converts between dtypes and between host and device. With no x, it writes zeros. */
+typedef struct {
+    kith_matrix y, x;
+    const uint32_t *to_rows, *from_rows; /* NULL for i; to_rows has no repeats */
+    int64_t count;
+    float scale;
+    bool accumulate;
+} kith_copy;
+
+typedef enum { KITH_ROWS_L1, KITH_ROWS_L2 } kith_row_norm;
+
+/* y[i] = x[i] / |x[i]|, or its square root; a zero row stays zero. y may be x. */
+typedef struct {
+    kith_matrix y, x;
+    kith_row_norm norm;
+    bool root;      /* for rows that are not negative */
+    float *lengths; /* receives |x[i]|; or NULL */
+} kith_unit_rows;
+
+typedef enum { KITH_NORM_NONE, KITH_NORM_BATCH, KITH_NORM_LAYER } kith_norm;
+
+/* The fused row-wise pass: y = residual + dropout(leaky(gain (x - mean) / deviation + shift)). */
+typedef struct {
+    kith_matrix y, x, residual; /* residual is optional */
+    kith_norm norm;
+    const float *gain, *shift; /* per column; unused without a norm */
+    /* BATCH reads these per column (see `moments`). LAYER writes them per row. */
+    float *mean, *variance;
+    float slope; /* below zero: 0 is ReLU, and 1 changes nothing */
+    kith_dropout dropout;
+} kith_pass;
+
+/* The gradients of a pass that has just run with the batch's own moments. */
+typedef struct {
+    kith_matrix dx, dy;
+    bool accumulate; /* into dx */
+    float *dgain, *dshift;
+} kith_pass_gradients;
+
+/* Cross-entropy of softmax, or of a sigmoid per column when multi is set, against target
+ * probabilities. The gradient is that of the mean over rows. */
+typedef struct {
+    kith_matrix dlogits, logits, targets;
+    bool multi;
+    float smoothing;   /* the share of each target that is spread evenly */
+    float *row_losses; /* receives one loss per row */
+} kith_loss;
+
+/* All four have one shape. The moments share a dtype. */
+typedef struct {
+    kith_matrix weights; /* fp32 */
+    kith_matrix rounded; /* a bf16 copy to keep up to date; optional */
+    kith_matrix mean, square;
+    kith_adamw_step step;
+} kith_adamw;
+
+/* Appends to each row of `out` the sum of its members' sketches, every depth row at length one.
+ * Code c at depth d lands in column first_column + (d << bits) + c. */
+typedef struct {
+    kith_sparse out;
+    int64_t first_column;
+    kith_sparse members;  /* rows of codes; values are ignored */
+    const uint32_t *rows; /* the row of members for each row of out; NULL for the same row */
+    kith_matrix codes;    /* KITH_U8, a column per depth row */
+    int bits;
+    float scale;
+} kith_sketch;
+
+typedef struct {
+    const char *name;
+
+    kith_status (*gemm)(kith_device *, const kith_gemm *);
+    kith_status (*spmm)(kith_device *, const kith_spmm *);
+
+    /* y += a w, where a has few rows, roughly sorted by column, and w may be far beyond cache. */
+    kith_status (*project)(kith_device *, kith_matrix y, const kith_sparse *a, kith_matrix w);
+
+    /* out has room for a's entries, and begin for one more than a's columns. Its rows end up
+     * adjacent and sorted. */
+    kith_status (*transpose)(kith_device *, kith_sparse *out, const kith_sparse *a);
+
+    /* Empties each row of a. */
+    kith_status (*clear)(kith_device *, const kith_sparse *a);
+
+    /* Appends from's row rows[i] to out's row i, moved right by first_column. */
+    kith_status (*append)(kith_device *, const kith_sparse *out, int64_t first_column,
+                          const kith_sparse *from, const uint32_t *rows);
+
+    /* Dropout that removes entries. */
+    kith_status (*thin)(kith_device *, const kith_sparse *a, kith_dropout dropout);
+
+    /* y[i] = a[rows[i]], with rows NULL for i. */
+    kith_status (*densify)(kith_device *, kith_matrix y, const kith_sparse *a,
+                           const uint32_t *rows);
+
+    kith_status (*copy)(kith_device *, const kith_copy *);
+    kith_status (*unit_rows)(kith_device *, const kith_unit_rows *);
+
+    /* Row i is uniform in ±bound, drawn from the stream of key and row_keys[i] (or i). */
+    kith_status (*randomise)(kith_device *, kith_matrix y, uint64_t key, const uint64_t *row_keys,
+                             float bound);
+
+    /* Each column's sum; and its mean and biased variance. */
+    kith_status (*column_sums)(kith_device *, float *sums, kith_matrix x);
+    kith_status (*moments)(kith_device *, float *mean, float *variance, kith_matrix x);
+
+    kith_status (*pass)(kith_device *, const kith_pass *);
+    kith_status (*pass_backward)(kith_device *, const kith_pass *, const kith_pass_gradients *);
+
+    kith_status (*loss)(kith_device *, const kith_loss *);
+
+    /* y += weight softmax(sharpness x), or sigmoids when multi is set. */
+    kith_status (*add_probabilities)(kith_device *, kith_matrix y, kith_matrix x, bool multi,
+                                     float sharpness, float weight);
+
+    /* gradient is fp32. */
+    kith_status (*adamw)(kith_device *, const kith_adamw *, kith_matrix gradient);
+
+    /* The same with the gradient `inputs dy`, which is formed a piece at a time and never stored.
+     * inputs is a layer's sparse input, transposed. */
+    kith_status (*adamw_sparse)(kith_device *, const kith_adamw *, const kith_sparse *inputs,
+                                kith_matrix dy);
+
+    /* Bit b of codes[i, d] says whether column d bits + b of projections[i] is over its threshold.
+     */
+    kith_status (*encode)(kith_device *, kith_matrix codes, kith_matrix projections,
+                          const float *thresholds, int bits);
+    kith_status (*sketch)(kith_device *, const kith_sketch *);
+} kith_kernels;
+
+struct kith_device {
+    const kith_kernels *run;
+    kith_dtype precision; /* of activations and of the weights that products read */
+    kith_arena *arena;    /* owns the workspace and the plans */
+    void *workspace;
+    int64_t workspace_bytes;
+    struct kith_gemm_plans *plans;
+};
+
+/* Calls a kernel: KITH_RUN(device, spmm, &(kith_spmm){...}). */
+#define KITH_RUN(device, kernel, ...) ((device)->run->kernel(device, __VA_ARGS__))
+
+/* The CPU's tables that this machine can run, best first; NULL past the last. */
+const kith_kernels *kith_cpu_kernels(int index);
+
+/* name is "cpu" or "cuda". precision is "fp32", "bf16", or NULL for bf16 where the hardware
+ * multiplies it faster. The environment variable KITH_ISA forces a table. */
+KITH_NODISCARD kith_status kith_device_open(kith_arena *arena, const char *name,
+                                            const char *precision, kith_device **out);
+
+/* For kernels: this many bytes, of unknown content, that last until the next kernel. */
+KITH_NODISCARD kith_status kith_device_workspace(kith_device *device, int64_t bytes, void **out);
