@@ -1,0 +1,146 @@
+#include "table/database.h"
+
+#include "base/file.h"
+
+#include <omp.h>
+
+/* DuckDB cannot hold its read buffers in less than the least. */
+#define LEAST_MEMORY ((int64_t)64 << 20)
+#define MOST_MEMORY ((int64_t)1 << 50)
+
+struct kith_database {
+    struct AdbcDatabase handle;
+    struct AdbcConnection connection;
+    struct AdbcError error;
+};
+
+static void forget_error(kith_database *database)
+{
+    if (database->error.release) database->error.release(&database->error);
+    database->error = (struct AdbcError){0};
+}
+
+static kith_status check(kith_database *database, const char *source, AdbcStatusCode code)
+{
+    const kith_status status =
+        code == ADBC_STATUS_OK ? KITH_OK : kith_arrow_fail(source, database->error.message);
+    forget_error(database);
+    return status;
+}
+
+static void close_database(void *held)
+{
+    kith_database *database = held;
+    if (database->connection.private_data) AdbcConnectionRelease(&database->connection, NULL);
+    AdbcDatabaseRelease(&database->handle, NULL);
+}
+
+static kith_status configure(kith_arena *arena, kith_database *database, const char *spill)
+{
+    char *threads, *memory;
+    KITH_TRY(kith_format(arena, &threads, "%d", omp_get_max_threads()));
+    KITH_TRY(
+        kith_format(arena, &memory, "%lldB",
+                    (long long)kith_clamp(kith_memory_available() / 2, LEAST_MEMORY, MOST_MEMORY)));
+    const char *const options[][2] = {
+        {"driver", KITH_DUCKDB_LIBRARY},
+        {"entrypoint", "duckdb_adbc_init"},
+        {"autoinstall_known_extensions", "false"},
+        {"autoload_known_extensions", "false"},
+        {"enable_external_file_cache", "false"},
+        {"threads", threads},
+        {"memory_limit", memory},
+        {"temp_directory", spill},
+    };
+    for (int i = 0; i < KITH_COUNT(options); i++)
+        KITH_TRY(check(database, "DuckDB",
+                       AdbcDatabaseSetOption(&database->handle, options[i][0], options[i][1],
+                                             &database->error)));
+    return KITH_OK;
+}
+
+kith_status kith_database_open(kith_arena *arena, const char *beside, kith_database **database)
+{
+    kith_database *opened;
+    kith_draft spill; /* never published, and so a temporary folder */
+    KITH_TRY(KITH_ALLOC(arena, &opened, 1));
+    KITH_TRY(kith_draft_begin(arena, beside, &spill));
+    struct AdbcError *error = &opened->error;
+    KITH_TRY(check(opened, "DuckDB", AdbcDatabaseNew(&opened->handle, error)));
+    KITH_TRY(kith_defer(arena, close_database, opened));
+    KITH_TRY(configure(arena, opened, spill.path));
+    if (check(opened, "cannot load DuckDB", AdbcDatabaseInit(&opened->handle, error)) != KITH_OK)
+        return KITH_EIO;
+    KITH_TRY(check(opened, "DuckDB", AdbcConnectionNew(&opened->connection, error)));
+    KITH_TRY(
+        check(opened, "DuckDB", AdbcConnectionInit(&opened->connection, &opened->handle, error)));
+    *database = opened;
+
+    /* A time without a zone means the same on every machine. */
+    kith_sql *sql;
+    KITH_TRY(kith_sql_begin(arena, &sql));
+    kith_sql_add(sql, "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'");
+    return kith_database_run(opened, sql, "DuckDB");
+}
+
+static void release_statement(void *statement)
+{
+    AdbcStatementRelease(statement, NULL);
+}
+
+static kith_status new_statement(kith_arena *arena, kith_database *database,
+                                 struct AdbcStatement **statement)
+{
+    KITH_TRY(KITH_ALLOC(arena, statement, 1));
+    KITH_TRY(check(database, "DuckDB",
+                   AdbcStatementNew(&database->connection, *statement, &database->error)));
+    return kith_defer(arena, release_statement, *statement);
+}
+
+static void release_stream(void *held)
+{
+    struct ArrowArrayStream *stream = held;
+    if (stream->release) stream->release(stream);
+}
+
+/* A NULL stream asks for no result. */
+static kith_status execute(kith_arena *arena, kith_database *database, kith_sql *sql,
+                           const char *source, struct ArrowArrayStream *stream)
+{
+    const char *text;
+    struct AdbcStatement *statement;
+    KITH_TRY(kith_sql_text(sql, &text));
+    KITH_TRY(new_statement(arena, database, &statement));
+    KITH_TRY(check(database, source, AdbcStatementSetSqlQuery(statement, text, &database->error)));
+    if (stream) KITH_TRY(kith_defer(arena, release_stream, stream));
+    return check(database, source,
+                 AdbcStatementExecuteQuery(statement, stream, NULL, &database->error));
+}
+
+kith_status kith_database_query(kith_arena *arena, kith_database *database, kith_sql *sql,
+                                const char *source, struct ArrowArrayStream **stream)
+{
+    KITH_TRY(KITH_ALLOC(arena, stream, 1));
+    return execute(arena, database, sql, source, *stream);
+}
+
+kith_status kith_database_run(kith_database *database, kith_sql *sql, const char *source)
+{
+    KITH_SCRATCH(scratch);
+    return execute(&scratch, database, sql, source, NULL);
+}
+
+kith_status kith_database_load(kith_database *database, const char *table,
+                               struct ArrowArrayStream *stream, const char *source)
+{
+    KITH_SCRATCH(scratch);
+    struct AdbcStatement *statement;
+    struct AdbcError *error = &database->error;
+    KITH_TRY(kith_defer(&scratch, release_stream, stream));
+    KITH_TRY(new_statement(&scratch, database, &statement));
+    KITH_TRY(
+        check(database, source,
+              AdbcStatementSetOption(statement, ADBC_INGEST_OPTION_TARGET_TABLE, table, error)));
+    KITH_TRY(check(database, source, AdbcStatementBindStream(statement, stream, error)));
+    return check(database, source, AdbcStatementExecuteQuery(statement, NULL, NULL, error));
+}

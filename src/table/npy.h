@@ -1,0 +1,40 @@
+/* NumPy's .npy format, versions 1 to 3. */
+#pragma once
+
+#include "base/array.h"
+#include "base/file.h"
+
+/* A little-endian array of at most two dimensions. One dimension is a single column. */
+typedef struct {
+    const char *source;
+    char kind; /* NumPy's: f, i, u, b, or S and U for strings */
+    int item_bytes;
+    bool by_column; /* Fortran order */
+    int64_t rows, cols;
+    const char *data; /* not aligned */
+} kith_npy;
+
+/* Checks the header and the size. The array points into the bytes. */
+KITH_NODISCARD kith_status kith_npy_parse(const char *source, const void *bytes, size_t size,
+                                          kith_npy *array);
+
+/* Item i in storage order, of an array of numbers. */
+double kith_npy_number(const kith_npy *array, int64_t i);
+
+typedef struct {
+    int64_t rows, cols;
+    kith_dtype dtype; /* KITH_F16 where the file has it, otherwise KITH_F32 */
+    const void *data; /* row-major and finite */
+} kith_dense;
+
+/* A file that already has the right layout is mapped, not copied. */
+KITH_NODISCARD kith_status kith_npy_read(kith_arena *arena, const char *path, kith_dense *matrix);
+
+/* The first of these float16 or float32 values that is NaN or infinite, or -1. */
+int64_t kith_first_not_finite(const void *values, kith_dtype dtype, int64_t count);
+
+/* The error for such a value in a matrix. */
+KITH_NODISCARD kith_status kith_npy_fail_not_finite(const char *path, int64_t row, int64_t col);
+
+/* Starts a file that rows x cols float16 values, row-major, must follow. */
+KITH_NODISCARD kith_status kith_npy_write_header(const kith_file *file, int64_t rows, int64_t cols);

@@ -1,0 +1,169 @@
+#include "table/npz.h"
+
+#include "table/npy.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zip.h>
+
+typedef struct {
+    kith_npy format, shape, indptr, indices, data;
+} members;
+
+typedef struct {
+    uint32_t index;
+    float value;
+} entry;
+
+static void close_archive(void *archive)
+{
+    zip_discard(archive);
+}
+
+static void close_member(void *member)
+{
+    zip_fclose(member);
+}
+
+static kith_status open_archive(kith_arena *arena, const char *path, zip_t **archive)
+{
+    int code;
+    *archive = zip_open(path, ZIP_RDONLY, &code);
+    if (*archive) return kith_defer(arena, close_archive, *archive);
+    zip_error_t error;
+    zip_error_init_with_code(&error, code);
+    kith_error_set("cannot read %s: %s", path, zip_error_strerror(&error));
+    zip_error_fini(&error);
+    return KITH_EDATA;
+}
+
+static kith_status read_member(kith_arena *arena, zip_t *archive, const char *path,
+                               const char *name, kith_npy *array)
+{
+    zip_stat_t about;
+    if (zip_stat(archive, name, 0, &about) != 0)
+        return kith_fail(KITH_EDATA,
+                         "%s has no %s: save a sparse matrix with scipy.sparse.save_npz, or a "
+                         "dense one with numpy.save",
+                         path, name);
+    zip_file_t *member = zip_fopen(archive, name, 0);
+    if (!member) return kith_fail(KITH_EDATA, "cannot read %s: %s", path, zip_strerror(archive));
+    KITH_TRY(kith_defer(arena, close_member, member));
+
+    char *bytes, beyond;
+    KITH_TRY(KITH_ALLOC(arena, &bytes, (int64_t)about.size));
+    /* Only a read at the end makes libzip compare the checksum. */
+    if (zip_fread(member, bytes, about.size) != (zip_int64_t)about.size ||
+        zip_fread(member, &beyond, 1) != 0)
+        return kith_fail(KITH_EDATA, "%s is damaged: %s", path, zip_file_strerror(member));
+    return kith_npy_parse(path, bytes, about.size, array);
+}
+
+static int64_t length_of(const kith_npy *array)
+{
+    return array->rows * array->cols;
+}
+
+static bool says_csr(const kith_npy *format)
+{
+    if (length_of(format) != 1) return false;
+    if (format->kind == 'U')
+        return format->item_bytes == 12 && memcmp(format->data, U"csr", 12) == 0;
+    return format->item_bytes == 3 && memcmp(format->data, "csr", 3) == 0;
+}
+
+static kith_status read_members(kith_arena *arena, const char *path, members *parts)
+{
+    zip_t *archive;
+    KITH_TRY(open_archive(arena, path, &archive));
+    KITH_TRY(read_member(arena, archive, path, "format.npy", &parts->format));
+    if (!says_csr(&parts->format))
+        return kith_fail(KITH_EDATA, "%s is not in CSR form: save matrix.tocsr() instead", path);
+    KITH_TRY(read_member(arena, archive, path, "shape.npy", &parts->shape));
+    KITH_TRY(read_member(arena, archive, path, "indptr.npy", &parts->indptr));
+    KITH_TRY(read_member(arena, archive, path, "indices.npy", &parts->indices));
+    return read_member(arena, archive, path, "data.npy", &parts->data);
+}
+
+/* Item i if it is an integer from 0 to most, otherwise -1. */
+static int64_t index_at(const kith_npy *array, int64_t i, int64_t most)
+{
+    if (array->kind != 'i' && array->kind != 'u') return -1;
+    const double value = kith_npy_number(array, i);
+    return value >= 0 && value <= (double)most ? (int64_t)value : -1;
+}
+
+static kith_status damaged(const members *parts, const char *cause)
+{
+    return kith_fail(KITH_EDATA, "%s is damaged: %s", parts->data.source, cause);
+}
+
+static int by_index(const void *first, const void *second)
+{
+    const entry *a = first, *b = second;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+/* Reads items begin .. end as one row, in rising order. */
+static kith_status read_row(const members *parts, int64_t begin, int64_t end, int64_t cols,
+                            entry *row)
+{
+    bool sorted = true;
+    for (int64_t i = 0; i < end - begin; i++) {
+        const int64_t index = index_at(&parts->indices, begin + i, cols - 1);
+        if (index < 0) return damaged(parts, "a column index is out of range");
+        row[i] = (entry){(uint32_t)index, (float)kith_npy_number(&parts->data, begin + i)};
+        sorted &= i == 0 || row[i - 1].index <= row[i].index;
+    }
+    if (!sorted) qsort(row, (size_t)(end - begin), sizeof *row, by_index);
+    return KITH_OK;
+}
+
+static kith_status read_rows(kith_arena *arena, const members *parts, kith_csr *matrix)
+{
+    KITH_SCRATCH(scratch);
+    const int64_t stored = length_of(&parts->data);
+    uint64_t *offset;
+    uint32_t *index;
+    float *value;
+    KITH_TRY(KITH_ALLOC(arena, &offset, matrix->rows + 1));
+    KITH_TRY(KITH_ALLOC(arena, &index, stored));
+    KITH_TRY(KITH_ALLOC(arena, &value, stored));
+    *matrix = (kith_csr){matrix->rows, matrix->cols, offset, index, value};
+
+    entry *row = NULL;
+    for (int64_t r = 0, begin = 0, capacity = 0; r < matrix->rows; r++) {
+        const int64_t end = index_at(&parts->indptr, r + 1, stored);
+        if (end < begin) return damaged(parts, "its row offsets are out of order");
+        KITH_TRY(KITH_RESERVE(&scratch, &row, &capacity, end - begin));
+        KITH_TRY(read_row(parts, begin, end, matrix->cols, row));
+        uint64_t kept = offset[r];
+        for (int64_t i = 0; i < end - begin; i++) {
+            if (i == 0 || row[i].index != row[i - 1].index) index[kept++] = row[i].index;
+            value[kept - 1] += row[i].value;
+            if (!isfinite(value[kept - 1]))
+                return kith_npy_fail_not_finite(parts->data.source, r, row[i].index);
+        }
+        offset[r + 1] = kept;
+        begin = end;
+    }
+    return KITH_OK;
+}
+
+kith_status kith_npz_read(kith_arena *arena, const char *path, kith_csr *matrix)
+{
+    KITH_SCRATCH(scratch);
+    members parts;
+    KITH_TRY(read_members(&scratch, path, &parts));
+    if (length_of(&parts.shape) != 2)
+        return kith_fail(KITH_EDATA, "%s must have two dimensions", path);
+    *matrix = (kith_csr){.rows = index_at(&parts.shape, 0, UINT32_MAX),
+                         .cols = index_at(&parts.shape, 1, UINT32_MAX)};
+    const int64_t stored = length_of(&parts.data);
+    if (matrix->rows < 0 || matrix->cols < 1 || length_of(&parts.indptr) != matrix->rows + 1 ||
+        length_of(&parts.indices) != stored || index_at(&parts.indptr, 0, 0) != 0 ||
+        index_at(&parts.indptr, matrix->rows, stored) != stored || strchr("SU", parts.data.kind))
+        return damaged(&parts, "its arrays do not agree with its shape");
+    return read_rows(arena, &parts, matrix);
+}
