@@ -92,6 +92,10 @@ typedef struct {
  * index and code, so that no later read can go out of bounds. */
 KITH_NODISCARD kith_status kith_graph_open(kith_arena *arena, const char *path, kith_graph *graph);
 
+/* Creates the folder and writes the graph straight into it: pass a draft's path (base/file.h).
+ * Offsets must start at zero. */
+KITH_NODISCARD kith_status kith_graph_save(const kith_graph *graph, const char *folder);
+
 /* Whether a path is a folder with a graph's manifest. */
 bool kith_path_is_graph(const char *path);
 
@@ -105,6 +109,7 @@ const kith_column *kith_type_column(const kith_node_type *type, const char *name
 
 const char *kith_column_kind_name(kith_column_kind kind);
 const char *kith_split_name(kith_split split);
+const char *kith_clock_name(kith_clock clock);
 
 /* Hashes of the type's name and each id, one per node. Folds, starting vectors and every other
  * choice made per node come from them, so that none depends on a row number. */

@@ -1,0 +1,53 @@
+#include "graph/graph.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+int kith_graph_type(const kith_graph *graph, const char *name)
+{
+    for (int t = 0; t < graph->type_count; t++)
+        if (strcmp(graph->types[t].name, name) == 0) return t;
+    return -1;
+}
+
+int kith_graph_relation(const kith_graph *graph, const char *name)
+{
+    for (int r = 0; r < graph->relation_count; r++)
+        if (strcmp(graph->relations[r].name, name) == 0) return r;
+    return -1;
+}
+
+const kith_column *kith_type_column(const kith_node_type *type, const char *name)
+{
+    for (int c = 0; c < type->column_count; c++)
+        if (strcmp(type->columns[c].name, name) == 0) return &type->columns[c];
+    return NULL;
+}
+
+const char *kith_column_kind_name(kith_column_kind kind)
+{
+    static const char *const names[] = {"number", "category", "tags", "text", "dense", "sparse"};
+    return names[kind];
+}
+
+const char *kith_split_name(kith_split split)
+{
+    static const char *const names[] = {"none", "train", "valid", "test", "unseen"};
+    return names[split];
+}
+
+const char *kith_clock_name(kith_clock clock)
+{
+    static const char *const names[] = {"none", "number", "calendar"};
+    return names[clock];
+}
+
+void kith_node_keys(const kith_node_type *type, uint64_t *keys)
+{
+    const uint64_t seed = XXH3_64bits(type->name, strlen(type->name));
+#pragma omp parallel for
+    for (int64_t node = 0; node < type->count; node++) {
+        const kith_text id = kith_string_at(&type->ids, node);
+        keys[node] = XXH3_64bits_withSeed(id.bytes, (size_t)id.length, seed);
+    }
+}
