@@ -1,0 +1,184 @@
+#include "import/importer.h"
+
+#include "base/job.h"
+#include "import/names.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef struct {
+    kith_importer *importer;
+    const kith_relation_schema *schema;
+    kith_edge_buffer *edges;
+    const char *stage;
+    int types[2];
+    int weight_field, time_field;
+    int64_t dangling;
+    char *first_dangling;
+} edge_reader;
+
+/* Whether a table lists the ids at this end. Otherwise the edges do. */
+static bool is_listed(const edge_reader *reader, int end)
+{
+    return reader->importer->schema->types[reader->types[end]].files.count > 0;
+}
+
+static bool is_known(const edge_reader *reader, int end, kith_text id)
+{
+    const uint64_t offset[] = {0, (uint64_t)id.length};
+    uint32_t code;
+    kith_dictionary_find(&reader->importer->ids[reader->types[end]],
+                         &(kith_strings){1, offset, id.bytes}, &code);
+    return code != KITH_ABSENT;
+}
+
+/* The usual ways in which an id changes between two exports. */
+static const char *hint_for(const edge_reader *reader, int end, kith_text id)
+{
+    if (is_known(reader, end, kith_text_trim(id))) return " (it has spaces around it)";
+    if (id.length > 2 && memcmp(id.bytes + id.length - 2, ".0", 2) == 0 &&
+        is_known(reader, end, (kith_text){id.bytes, id.length - 2}))
+        return " (ids are text, and this one was written as a decimal number: export it as an "
+               "integer)";
+    if (is_known(reader, 1 - end, id)) return " (are the two columns the other way round?)";
+    return "";
+}
+
+static kith_status meet_dangling(edge_reader *reader, const kith_block *block, int64_t row, int end)
+{
+    if (reader->dangling++) return KITH_OK;
+    const kith_text id = kith_string_at(&block->cells[end].text, row);
+    KITH_TRY(kith_format(&reader->edges->arena, &reader->first_dangling,
+                         "%s, row %lld: unknown %s id '%.*s' in column '%s'%s", block->source,
+                         (long long)block->first_row + row,
+                         reader->importer->schema->types[reader->types[end]].name, KITH_SHOW(id),
+                         block->cells[end].name, hint_for(reader, end, id)));
+    if (reader->importer->settings->skip_dangling) return KITH_OK;
+    return kith_fail(KITH_EDATA, "%s; --skip-dangling drops and counts such edges",
+                     reader->first_dangling);
+}
+
+static kith_status look_up_ends(edge_reader *reader, const kith_block *block)
+{
+    kith_edge_buffer *edges = reader->edges;
+    for (int end = 0; end < 2; end++) {
+        KITH_TRY(KITH_RESERVE(&edges->arena, &edges->ends[end], &edges->end_capacity[end],
+                              edges->count + block->rows));
+        kith_dictionary *ids = &reader->importer->ids[reader->types[end]];
+        uint32_t *codes = edges->ends[end] + edges->count;
+        if (is_listed(reader, end)) {
+            kith_dictionary_find(ids, &block->cells[end].text, codes);
+        } else {
+            KITH_TRY(kith_names_check(block, &block->cells[end], false));
+            KITH_TRY(kith_dictionary_add(ids, &block->cells[end].text, codes));
+        }
+    }
+    return KITH_OK;
+}
+
+/* In a file without a header, the first edge would pass for one and be lost. */
+static kith_status check_header(const edge_reader *reader, const kith_block *block)
+{
+    bool suspect = false;
+    for (int end = 0; end < 2; end++) {
+        const char *name = block->cells[end].name;
+        const bool known = is_known(reader, end, kith_text_of(name));
+        if (!known && is_listed(reader, end)) return KITH_OK;
+        suspect |= known || name[strspn(name, "0123456789")] == '\0';
+    }
+    if (!suspect) return KITH_OK;
+    return kith_fail(KITH_EDATA,
+                     "%s starts with '%s' and '%s', which look like an edge and not a header: add "
+                     "a header row or, if these are the names, give them as \"columns\"",
+                     block->source, block->cells[0].name, block->cells[1].name);
+}
+
+static kith_status take_weights(kith_edge_buffer *edges, const kith_block *block,
+                                const kith_cells *cells)
+{
+    KITH_TRY(KITH_RESERVE(&edges->arena, &edges->weight, &edges->weight_capacity,
+                          edges->count + block->rows));
+    for (int64_t row = 0; row < block->rows; row++) {
+        const double weight = isnan(cells->number[row]) ? 1 : cells->number[row];
+        if (weight < 0 || weight > FLT_MAX)
+            return kith_fail_at(block, row, "the weight %g in column '%s' is %s", weight,
+                                cells->name, weight < 0 ? "negative" : "too large");
+        edges->weight[edges->count + row] = (float)weight;
+    }
+    return KITH_OK;
+}
+
+static void move_edge(kith_edge_buffer *edges, int64_t from, int64_t to)
+{
+    for (int end = 0; end < 2; end++) edges->ends[end][to] = edges->ends[end][from];
+    if (edges->weight) edges->weight[to] = edges->weight[from];
+    if (edges->time) edges->time->values[to] = edges->time->values[from];
+}
+
+/* The block's edges lie just past the count. This takes in those with both ends known. */
+static kith_status keep_whole_edges(edge_reader *reader, const kith_block *block)
+{
+    kith_edge_buffer *edges = reader->edges;
+    const int64_t first = edges->count;
+    for (int64_t row = 0; row < block->rows; row++) {
+        const int64_t e = first + row;
+        const int end = edges->ends[0][e] != KITH_ABSENT;
+        if (edges->ends[end][e] != KITH_ABSENT) {
+            if (edges->count != e) move_edge(edges, e, edges->count);
+            edges->count++;
+        } else if (kith_string_at(&block->cells[end].text, row).length ||
+                   reader->importer->settings->skip_dangling) {
+            KITH_TRY(meet_dangling(reader, block, row, end));
+        } else {
+            return kith_fail_at(block, row, "the id in column '%s' is empty",
+                                block->cells[end].name);
+        }
+    }
+    if (edges->time) edges->time->count = edges->count;
+    return KITH_OK;
+}
+
+static kith_status take_edges(void *state, const kith_block *block)
+{
+    edge_reader *reader = state;
+    kith_edge_buffer *edges = reader->edges;
+    KITH_TRY(look_up_ends(reader, block));
+    if (!reader->schema->columns[0]) KITH_TRY(check_header(reader, block));
+    if (reader->schema->weight)
+        KITH_TRY(take_weights(edges, block, &block->cells[reader->weight_field]));
+    if (edges->time)
+        KITH_TRY(kith_times_append(&reader->importer->times, edges->time, block,
+                                   &block->cells[reader->time_field]));
+    KITH_TRY(keep_whole_edges(reader, block));
+    return kith_progress(reader->stage, edges->count, 0);
+}
+
+kith_status kith_import_edges(kith_importer *importer, int relation, kith_edge_buffer *edges)
+{
+    const kith_relation_schema *schema = &importer->schema->relations[relation];
+    char *stage;
+    KITH_TRY(kith_format(&edges->arena, &stage, "reading %s", schema->name));
+    edge_reader reader = {.importer = importer,
+                          .schema = schema,
+                          .edges = edges,
+                          .stage = stage,
+                          .types = {schema->from, schema->to}};
+    kith_field fields[4] = {{schema->columns[0], KITH_FIELD_TEXT},
+                            {schema->columns[1], KITH_FIELD_TEXT}};
+    kith_consumer consumer = {fields, 2, take_edges, &reader};
+    if (schema->weight) {
+        reader.weight_field = consumer.field_count++;
+        fields[reader.weight_field] = (kith_field){schema->weight, KITH_FIELD_NUMBER};
+    }
+    if (schema->time) {
+        reader.time_field = consumer.field_count++;
+        fields[reader.time_field] = (kith_field){schema->time, KITH_FIELD_TIME};
+        KITH_TRY(kith_times_column(&importer->times, &edges->time));
+    }
+    KITH_TRY(kith_table_read(importer->database, &schema->files, &consumer));
+    if (reader.dangling)
+        kith_note("%s: skipped %lld of %lld edges for an unknown id; the first is at %s",
+                  schema->name, (long long)reader.dangling,
+                  (long long)reader.dangling + edges->count, reader.first_dangling);
+    return KITH_OK;
+}

@@ -1,0 +1,131 @@
+#include "import/import.h"
+
+#include "base/file.h"
+#include "base/job.h"
+#include "graph/csr.h"
+#include "import/importer.h"
+#include "import/split.h"
+
+static kith_status check_apart(const char *destination, const char *input)
+{
+    if (!input || !kith_paths_overlap(destination, input)) return KITH_OK;
+    return kith_fail(KITH_EUSAGE, "writing %s would remove the input %s", destination, input);
+}
+
+static kith_status check_apart_from_all(const char *destination, const kith_files *files)
+{
+    for (int64_t i = 0; i < files->count; i++) KITH_TRY(check_apart(destination, files->paths[i]));
+    return KITH_OK;
+}
+
+static kith_status check_destination(const kith_schema *schema, const char *destination)
+{
+    if (!kith_path_exists(destination)) return KITH_OK;
+    if (!kith_path_is_graph(destination))
+        return kith_fail(KITH_EIO, "%s exists and is not a kith graph, so it is not replaced",
+                         destination);
+    for (int t = 0; t < schema->type_count; t++) {
+        KITH_TRY(check_apart_from_all(destination, &schema->types[t].files));
+        KITH_TRY(check_apart(destination, schema->types[t].matrix));
+    }
+    for (int r = 0; r < schema->relation_count; r++)
+        KITH_TRY(check_apart_from_all(destination, &schema->relations[r].files));
+    return check_apart(destination, schema->path);
+}
+
+static kith_status choose_split_column(kith_schema *schema, const char *column)
+{
+    if (!column) return KITH_OK;
+    if (schema->labelled_type < 0)
+        return kith_fail(KITH_EUSAGE, "--split needs a node type with labels, and %s has none",
+                         schema->path);
+    schema->types[schema->labelled_type].split = column;
+    return KITH_OK;
+}
+
+static void clear_arena(void *arena)
+{
+    kith_arena_clear(arena);
+}
+
+/* Reads every table. The database and the id tables go before the rows are built. */
+static kith_status read_tables(kith_importer *importer, const char *draft, kith_edge_buffer *edges)
+{
+    KITH_SCRATCH(scratch);
+    const kith_schema *schema = importer->schema;
+    KITH_TRY(kith_database_open(&scratch, draft, &importer->database));
+    KITH_TRY(KITH_ALLOC(&scratch, &importer->ids, schema->type_count));
+    for (int t = 0; t < schema->type_count; t++) {
+        importer->graph.types[t].name = schema->types[t].name;
+        importer->ids[t] = (kith_dictionary){.name_arena = importer->arena, .slot_arena = &scratch};
+        if (schema->types[t].files.count) KITH_TRY(kith_import_nodes(importer, t));
+    }
+    for (int r = 0; r < schema->relation_count; r++) {
+        KITH_TRY(kith_defer(importer->arena, clear_arena, &edges[r].arena));
+        KITH_TRY(kith_import_edges(importer, r, &edges[r]));
+    }
+    for (int t = 0; t < schema->type_count; t++) {
+        importer->graph.types[t].ids = kith_strings_of(&importer->ids[t].names);
+        importer->graph.types[t].count = importer->ids[t].names.count;
+    }
+    importer->graph.clock = importer->times.clock;
+    return KITH_OK;
+}
+
+static kith_status build_relation(kith_importer *importer, int r, kith_edge_buffer *edges)
+{
+    const kith_relation_schema *schema = &importer->schema->relations[r];
+    kith_graph *graph = &importer->graph;
+    graph->relations[r] = (kith_relation){.name = schema->name,
+                                          .from = schema->from,
+                                          .to = schema->to,
+                                          .undirected = schema->undirected};
+    const kith_edge_list list = {.rows = graph->types[schema->from].count,
+                                 .cols = graph->types[schema->to].count,
+                                 .count = edges->count,
+                                 .from = edges->ends[0],
+                                 .to = edges->ends[1],
+                                 .weight = edges->weight,
+                                 .time = edges->time ? edges->time->values : NULL};
+    KITH_TRY(kith_relation_build(importer->arena, &list, &graph->relations[r]));
+    kith_arena_clear(&edges->arena);
+    return kith_progress("indexing edges", r + 1, graph->relation_count);
+}
+
+static kith_status build_graph(kith_importer *importer, const char *draft)
+{
+    const kith_schema *schema = importer->schema;
+    kith_graph *graph = &importer->graph;
+    kith_edge_buffer *edges;
+    *graph = (kith_graph){.type_count = schema->type_count,
+                          .relation_count = schema->relation_count,
+                          .labels.type = schema->labelled_type};
+    KITH_TRY(KITH_ALLOC(importer->arena, &graph->types, graph->type_count));
+    KITH_TRY(KITH_ALLOC(importer->arena, &graph->relations, graph->relation_count));
+    KITH_TRY(KITH_ALLOC(importer->arena, &edges, graph->relation_count));
+    KITH_TRY(read_tables(importer, draft, edges));
+    for (int r = 0; r < graph->relation_count; r++)
+        KITH_TRY(build_relation(importer, r, &edges[r]));
+    if (graph->labels.type < 0 || graph->types[graph->labels.type].split) return KITH_OK;
+    return kith_split_make(importer->arena, graph, importer->settings->seed);
+}
+
+kith_status kith_import_graph(const char *source, const char *destination,
+                              const kith_import_settings *settings)
+{
+    KITH_SCRATCH(arena);
+    kith_schema schema;
+    kith_draft draft;
+    KITH_TRY(kith_schema_read(&arena, source, &schema));
+    KITH_TRY(choose_split_column(&schema, settings->split_column));
+    KITH_TRY(check_destination(&schema, destination));
+    KITH_TRY(kith_draft_begin(&arena, destination, &draft));
+
+    kith_importer importer = {
+        .arena = &arena, .schema = &schema, .settings = settings, .times.arena = &arena};
+    KITH_TRY(build_graph(&importer, draft.path));
+    KITH_TRY(kith_progress("saving the graph", 0, 1));
+    KITH_TRY(kith_graph_save(&importer.graph, draft.path));
+    KITH_TRY(kith_progress("saving the graph", 1, 1));
+    return kith_draft_publish(&draft);
+}
