@@ -15,9 +15,10 @@ endif()
 
 find_package(OpenMP REQUIRED)
 find_package(dnnl 3.13 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(readers REQUIRED IMPORTED_TARGET adbc-driver-manager libzip libxxhash)
+pkg_check_modules(readers REQUIRED IMPORTED_TARGET adbc-driver-manager libzip libxxhash libzstd)
 find_library(KITH_DUCKDB duckdb REQUIRED) # Loaded on demand, never linked.
 
 add_compile_definitions(_GNU_SOURCE)
@@ -33,7 +34,7 @@ endif()
 add_library(kith_inside INTERFACE)
 target_include_directories(kith_inside INTERFACE include src)
 target_link_libraries(kith_inside INTERFACE OpenMP::OpenMP_C DNNL::dnnl PkgConfig::jansson
-                                            PkgConfig::readers m)
+                                            PkgConfig::readers ZLIB::ZLIB m)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/kernels/selftest/*.c)
 add_library(kith_objects OBJECT ${sources})

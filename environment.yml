@@ -12,5 +12,7 @@ dependencies:
   - libadbc-driver-manager=1.10.0
   - jansson=2.15.0
   - libzip=1.12.1
+  - zlib=1.3.2
+  - zstd=1.5.7
   - xxhash=0.8.3
   - cmocka=2.0.1

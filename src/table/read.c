@@ -1,6 +1,7 @@
 #include "table/read.h"
 
 #include "table/header.h"
+#include "table/integrity.h"
 
 /* Casts from text, as DuckDB macros. None raises an error, which could not name its row: a cell
  * that does not convert becomes NaN beside its text, for block.c to report. */
@@ -101,7 +102,7 @@ static void add_query(kith_sql *sql, const kith_header *header, const kith_consu
     kith_sql_add(sql, ")");
 }
 
-static kith_status read_file(kith_database *database, const char *path,
+static kith_status read_rows(kith_database *database, const char *path,
                              const kith_consumer *consumer)
 {
     KITH_SCRATCH(scratch);
@@ -122,6 +123,16 @@ static kith_status read_file(kith_database *database, const char *path,
     add_query(sql, &header, consumer);
     KITH_TRY(kith_database_query(&scratch, database, sql, path, &rows.stream));
     return kith_stream_consume(&rows, consumer);
+}
+
+static kith_status read_file(kith_database *database, const char *path,
+                             const kith_consumer *consumer)
+{
+    KITH_SCRATCH(scratch);
+    kith_integrity_check *check;
+    KITH_TRY(kith_integrity_begin(&scratch, path, &check));
+    KITH_TRY(read_rows(database, path, consumer));
+    return kith_integrity_end(check);
 }
 
 kith_status kith_table_read(kith_database *database, const kith_files *files,
