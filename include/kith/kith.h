@@ -82,6 +82,7 @@ typedef struct {
     const char *stage;   /* what is running; NULL for a note */
     int64_t done, total; /* total is 0 when unknown */
     const char *note;    /* something that the user should know; NULL for progress */
+    bool warning;        /* the note casts doubt on the result */
 } kith_event;
 
 /* Called on the operation's own thread. Returning false cancels the operation. */

@@ -99,8 +99,11 @@ static int replace_folder(const kith_draft *draft)
 
 kith_status kith_draft_publish(const kith_draft *draft)
 {
-    const bool folders =
-        kith_path_is_folder(draft->path) && kith_path_is_folder(draft->destination);
+    const bool new_folder = kith_path_is_folder(draft->path);
+    const bool old_folder = kith_path_is_folder(draft->destination);
+    const bool folders = draft->changes_kind
+                             ? (new_folder || old_folder) && kith_path_exists(draft->destination)
+                             : new_folder && old_folder;
     if (nftw(draft->path, sync_entry, WALK_DESCRIPTORS, FTW_PHYS) != 0 ||
         (folders ? replace_folder(draft) : rename(draft->path, draft->destination)) != 0)
         return kith_fail_errno("cannot write %s", draft->destination);

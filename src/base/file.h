@@ -8,7 +8,8 @@
 /* A file or folder being written under a hidden name beside its destination. */
 typedef struct {
     const char *destination;
-    const char *path; /* write here; nothing exists at it yet */
+    const char *path;  /* write here; nothing exists at it yet */
+    bool changes_kind; /* set by the caller where a file may replace a folder, or the reverse */
 } kith_draft;
 
 /* Fails at once when the destination's folder cannot be written. Whatever has not been published

@@ -11,6 +11,7 @@ typedef struct {
     kith_job_settings settings;
     int outer_threads; /* the host program's OpenMP setting, restored at the end */
     bool cancelled;
+    kith_event latest;
     json_t *notes;
 } job;
 
@@ -46,11 +47,12 @@ static void tell(const kith_event *event)
 kith_status kith_progress(const char *stage, int64_t done, int64_t total)
 {
     if (!current) return KITH_OK;
-    tell(&(kith_event){.stage = stage, .done = done, .total = total});
+    if (stage) current->latest = (kith_event){.stage = stage, .done = done, .total = total};
+    if (current->latest.stage) tell(&current->latest);
     return current->cancelled ? kith_fail(KITH_ECANCELLED, "cancelled") : KITH_OK;
 }
 
-void kith_note(const char *format, ...)
+void kith_job_tell(bool warning, const char *format, ...)
 {
     if (!current) return;
     char text[1024];
@@ -62,7 +64,7 @@ void kith_note(const char *format, ...)
     for (size_t i = 0; i < json_array_size(current->notes); i++)
         if (strcmp(json_string_value(json_array_get(current->notes, i)), text) == 0) return;
     json_array_append_new(current->notes, json_string(text));
-    tell(&(kith_event){.note = text});
+    tell(&(kith_event){.note = text, .warning = warning});
 }
 
 json_t *kith_job_notes(void)

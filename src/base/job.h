@@ -14,12 +14,15 @@ typedef struct {
 KITH_NODISCARD kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings);
 
 /* Reports progress, and fails with KITH_ECANCELLED when the listener asks to stop. total is 0 when
- * unknown. Call it outside parallel regions. */
+ * unknown. A NULL stage repeats the last report, to let the listener cancel. Call it outside
+ * parallel regions. */
 KITH_NODISCARD kith_status kith_progress(const char *stage, int64_t done, int64_t total);
 
 /* Tells the user something, now through the listener and again in the job's report. A note that
  * was already given is not repeated. */
-void kith_note(const char *format, ...) KITH_PRINTF(1);
+void kith_job_tell(bool warning, const char *format, ...) KITH_PRINTF(2);
+#define kith_note(...) kith_job_tell(false, __VA_ARGS__)
+#define kith_warn(...) kith_job_tell(true, __VA_ARGS__)
 
 /* The notes so far, as an array that the job owns. */
 json_t *kith_job_notes(void);

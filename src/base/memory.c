@@ -156,6 +156,17 @@ kith_status kith_reserve(kith_arena *arena, void *pointer_inout, int64_t *capaci
     return KITH_OK;
 }
 
+static void clear_child(void *child)
+{
+    kith_arena_clear(child);
+}
+
+kith_status kith_arena_child(kith_arena *parent, kith_arena **child)
+{
+    KITH_TRY(KITH_ALLOC(parent, child, 1));
+    return kith_defer(parent, clear_child, *child);
+}
+
 static kith_status map_descriptor(kith_arena *arena, int file, const char *path, const void **data,
                                   size_t *bytes)
 {

@@ -36,6 +36,9 @@ void kith_release(kith_arena *arena, const void *pointer);
 /* Has the arena call destroy(object). On failure it is called at once. */
 KITH_NODISCARD kith_status kith_defer(kith_arena *arena, void (*destroy)(void *), void *object);
 
+/* An arena that can be cleared by itself, and is cleared with its parent at the latest. */
+KITH_NODISCARD kith_status kith_arena_child(kith_arena *parent, kith_arena **child);
+
 /* Maps a whole file for reading. The file must not change while it is mapped. */
 KITH_NODISCARD kith_status kith_map_file(kith_arena *arena, const char *path, const void **data,
                                          size_t *bytes);

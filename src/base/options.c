@@ -8,6 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+const kith_option kith_seed_options[] = {
+    {"seed", KITH_OPTION_INTEGER, "0", "N", 0, 0x1p53, "seed of every random choice"},
+    {0},
+};
+
+kith_status kith_options_init(kith_arena *arena, const kith_operation *operation, kith_options *out)
+{
+    *out = (kith_options){.operation = operation};
+    return kith_json_own(arena, json_object(), &out->given);
+}
+
 const kith_option *kith_operation_option(const kith_operation *operation, const char *name)
 {
     for (int t = 0; t < KITH_COUNT(operation->options) && operation->options[t]; t++)
@@ -94,6 +105,28 @@ kith_status kith_options_set(kith_options *options, const char *name, const char
     return kith_json_set(options->given, name, parsed);
 }
 
+kith_status kith_options_set_json(kith_options *options, const char *name, const json_t *value)
+{
+    if (json_is_string(value)) return kith_options_set(options, name, json_string_value(value));
+    KITH_SCRATCH(scratch);
+    char *text;
+    KITH_TRY(kith_json_text(&scratch, value, JSON_ENCODE_ANY, &text));
+    return kith_options_set(options, name, text);
+}
+
+kith_status kith_option_choose(kith_options *options, const char *name, double value)
+{
+    if (kith_option_given(options, name)) return KITH_OK;
+    const bool whole = kith_operation_option(options->operation, name)->type == KITH_OPTION_INTEGER;
+    return kith_json_set(options->given, name,
+                         whole ? json_integer((json_int_t)value) : json_real(value));
+}
+
+kith_status kith_option_choose_text(kith_options *options, const char *name, const char *value)
+{
+    return kith_option_given(options, name) ? KITH_OK : kith_options_set(options, name, value);
+}
+
 void kith_options_listen(kith_options *options, kith_listener listener, void *user)
 {
     options->listener = listener;
@@ -105,28 +138,28 @@ bool kith_option_given(const kith_options *options, const char *name)
     return json_object_get(options->given, name) != NULL;
 }
 
-const char *kith_option_text(const kith_options *options, const char *name, const char *otherwise)
+const char *kith_option_text(const kith_options *options, const char *name)
 {
     const char *given = json_string_value(json_object_get(options->given, name));
     if (given) return given;
     const kith_option *option = kith_operation_option(options->operation, name);
-    return option && option->initial ? option->initial : otherwise;
+    return option ? option->initial : NULL;
 }
 
-double kith_option_number(const kith_options *options, const char *name, double otherwise)
+double kith_option_number(const kith_options *options, const char *name)
 {
     const json_t *given = json_object_get(options->given, name);
     if (given) return json_number_value(given);
-    const char *initial = kith_option_text(options, name, NULL);
-    return initial ? strtod(initial, NULL) : otherwise;
+    const char *initial = kith_option_text(options, name);
+    return initial ? strtod(initial, NULL) : 0;
 }
 
-int64_t kith_option_integer(const kith_options *options, const char *name, int64_t otherwise)
+int64_t kith_option_integer(const kith_options *options, const char *name)
 {
     const json_t *given = json_object_get(options->given, name);
     if (given) return json_integer_value(given);
-    const char *initial = kith_option_text(options, name, NULL);
-    return initial ? strtoll(initial, NULL, 10) : otherwise;
+    const char *initial = kith_option_text(options, name);
+    return initial ? strtoll(initial, NULL, 10) : 0;
 }
 
 bool kith_option_flag(const kith_options *options, const char *name)
@@ -136,5 +169,6 @@ bool kith_option_flag(const kith_options *options, const char *name)
 
 bool kith_option_is(const kith_options *options, const char *name, const char *value)
 {
-    return strcmp(kith_option_text(options, name, ""), value) == 0;
+    const char *text = kith_option_text(options, name);
+    return text && strcmp(text, value) == 0;
 }

@@ -10,12 +10,29 @@ struct kith_options {
     void *user;
 };
 
+/* The one option that several layers share. */
+extern const kith_option kith_seed_options[];
+
+/* Options with nothing set, which the arena owns. */
+KITH_NODISCARD kith_status kith_options_init(kith_arena *arena, const kith_operation *operation,
+                                             kith_options *out);
+
+/* Sets an option from a JSON value, with the checks of kith_options_set. */
+KITH_NODISCARD kith_status kith_options_set_json(kith_options *options, const char *name,
+                                                 const json_t *value);
+
+/* Sets an option that was not given to the value that kith chose for it. */
+KITH_NODISCARD kith_status kith_option_choose(kith_options *options, const char *name,
+                                              double value);
+KITH_NODISCARD kith_status kith_option_choose_text(kith_options *options, const char *name,
+                                                   const char *value);
+
 bool kith_option_given(const kith_options *options, const char *name);
 
-/* The value that was set, else the table's default, else the one that the caller offers. */
-int64_t kith_option_integer(const kith_options *options, const char *name, int64_t otherwise);
-double kith_option_number(const kith_options *options, const char *name, double otherwise);
-const char *kith_option_text(const kith_options *options, const char *name, const char *otherwise);
+/* The value that was set, else the table's default, else zero or NULL. */
+int64_t kith_option_integer(const kith_options *options, const char *name);
+double kith_option_number(const kith_options *options, const char *name);
+const char *kith_option_text(const kith_options *options, const char *name);
 bool kith_option_flag(const kith_options *options, const char *name);
 
 /* Whether a choice or text has this value. */

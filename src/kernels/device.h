@@ -57,14 +57,14 @@ typedef struct {
     bool accumulate;
 } kith_copy;
 
-typedef enum { KITH_ROWS_L1, KITH_ROWS_L2 } kith_row_norm;
-
-/* y[i] = x[i] / |x[i]|, or its square root; a zero row stays zero. y may be x. */
+/* y[to_rows[i]] is x[from_rows[i]] brought to this length; a zero row stays zero. */
 typedef struct {
     kith_matrix y, x;
-    kith_row_norm norm;
-    bool root;      /* for rows that are not negative */
-    float *lengths; /* receives |x[i]|; or NULL */
+    const uint32_t *to_rows, *from_rows; /* NULL for i */
+    int64_t count;
+    float length;
+    bool damp;     /* first raise the values, which are not negative, to the power 3/4 */
+    float *masses; /* masses[i] receives the sum of the row's absolute values; or NULL */
 } kith_unit_rows;
 
 typedef enum { KITH_NORM_NONE, KITH_NORM_BATCH, KITH_NORM_LAYER } kith_norm;
@@ -78,6 +78,7 @@ typedef struct {
     float *mean, *variance;
     float slope; /* below zero: 0 is ReLU, and 1 changes nothing */
     kith_dropout dropout;
+    const uint32_t *groups; /* columns with the same number drop together; or NULL */
 } kith_pass;
 
 /* The gradients of a pass that has just run with the batch's own moments. */
@@ -90,8 +91,9 @@ typedef struct {
 /* Cross-entropy of softmax, or of a sigmoid per column when multi is set, against target
  * probabilities. The gradient is that of the mean over rows. */
 typedef struct {
-    kith_matrix dlogits, logits, targets;
+    kith_matrix dlogits, logits, targets; /* dlogits is optional */
     bool multi;
+    float sharpness;   /* multiplies the logits */
     float smoothing;   /* the share of each target that is spread evenly */
     float *row_losses; /* receives one loss per row */
 } kith_loss;

@@ -52,6 +52,13 @@ static inline kith_matrix kith_columns(kith_matrix m, int64_t first, int64_t cou
     return m;
 }
 
+static inline void kith_matrix_swap(kith_matrix *a, kith_matrix *b)
+{
+    const kith_matrix first = *a;
+    *a = *b;
+    *b = first;
+}
+
 /* For kernels that only read it. */
 static inline kith_sparse kith_sparse_of(const kith_csr *csr)
 {

@@ -22,16 +22,16 @@ KITH_INLINE void sigmoids(float *restrict p, const float *x, int64_t cols, float
     for (int64_t j = 0; j < cols; j++) p[j] = kith_sigmoid(sharpness * x[j]);
 }
 
-/* Σ log(1 + e^x), from the sigmoids. Each factor is at least a half, so 64 of them fit a float,
- * and share one logarithm. */
-KITH_INLINE float softplus_sum(const float *x, const float *p, int64_t cols)
+/* Σ log(1 + e^(sharpness x)), from the sigmoids. Each factor is at least a half, so 64 of them fit
+ * a float, and share one logarithm. */
+KITH_INLINE float softplus_sum(const float *x, const float *p, int64_t cols, float sharpness)
 {
     float sum = 0;
     for (int64_t first = 0; first < cols; first += 64) {
         float product = 1;
 #pragma omp simd reduction(+ : sum) reduction(* : product)
         for (int64_t j = first; j < kith_min(first + 64, cols); j++) {
-            sum += x[j] > 0 ? x[j] : 0;
+            sum += x[j] > 0 ? sharpness * x[j] : 0;
             product *= x[j] > 0 ? p[j] : 1 - p[j];
         }
         sum -= logf(product);
@@ -43,6 +43,7 @@ kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
 {
     const int64_t rows = job->logits.rows, cols = job->logits.cols;
     const float kept = 1 - job->smoothing, spread = job->smoothing / (float)(job->multi ? 2 : cols);
+    const float sharpness = job->sharpness;
     row_buffers buffers;
     KITH_TRY(reserve_rows(device, 3, cols, 0, &buffers));
 
@@ -52,19 +53,19 @@ kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
         const float *targets = read_row(job->targets, r, own_row(buffers, 1));
         float *p = own_row(buffers, 2), loss;
         if (job->multi) {
-            sigmoids(p, x, cols, 1);
-            loss = softplus_sum(x, p, cols);
+            sigmoids(p, x, cols, sharpness);
+            loss = softplus_sum(x, p, cols, sharpness);
         } else {
-            loss = softmax(p, x, cols, 1);
+            loss = softmax(p, x, cols, sharpness);
         }
 #pragma omp simd reduction(+ : loss)
         for (int64_t j = 0; j < cols; j++) {
             const float target = kept * targets[j] + spread;
-            loss -= target * x[j];
+            loss -= target * sharpness * x[j];
             p[j] -= target;
         }
         job->row_losses[r] = loss;
-        write_row(job->dlogits, r, p, 1 / (float)rows);
+        if (job->dlogits.data) write_row(job->dlogits, r, p, sharpness / (float)rows);
     }
     return KITH_OK;
 }

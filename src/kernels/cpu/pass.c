@@ -64,8 +64,10 @@ KITH_INLINE void gate(const kith_pass *job, int64_t r, const float *standard, co
     }
     if (rate == 0) return;
     const uint64_t key = kith_random(job->dropout.key, (uint64_t)r);
+    const uint32_t *groups = job->groups;
 #pragma omp simd
-    for (int32_t j = 0; j < cols; j++) out[j] *= kith_dropout_factor(rate, key, (uint32_t)j);
+    for (int32_t j = 0; j < cols; j++)
+        out[j] *= kith_dropout_factor(rate, key, groups ? groups[j] : (uint32_t)j);
 }
 
 kith_status KERNEL(pass)(kith_device *device, const kith_pass *job)

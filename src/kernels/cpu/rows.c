@@ -48,21 +48,20 @@ kith_status KERNEL(unit_rows)(kith_device *device, const kith_unit_rows *job)
     row_buffers buffers;
     KITH_TRY(reserve_rows(device, 1, cols, 0, &buffers));
 
-#pragma omp parallel for if (worth_threads(job->x.rows * cols))
-    for (int64_t i = 0; i < job->x.rows; i++) {
+#pragma omp parallel for if (worth_threads(job->count * cols))
+    for (int64_t i = 0; i < job->count; i++) {
+        if (job->from_rows && i + ROWS_AHEAD < job->count)
+            prefetch_row(job->x, job->from_rows[i + ROWS_AHEAD]);
         float *buffer = own_row(buffers, 0);
-        const float *row = read_row(job->x, i, buffer);
-        const float length =
-            job->norm == KITH_ROWS_L1 ? row_mass(row, cols) : row_length(row, cols);
-        const float scale = inverse_or_zero(length);
-        if (job->lengths) job->lengths[i] = length;
-        if (job->root) {
+        const float *row = read_row(job->x, kith_row_at(job->from_rows, i), buffer);
+        if (job->masses) job->masses[i] = row_mass(row, cols);
+        if (job->damp) {
 #pragma omp simd
-            for (int64_t j = 0; j < cols; j++) buffer[j] = sqrtf(scale * row[j]);
-            write_row(job->y, i, buffer, 1);
-        } else {
-            write_row(job->y, i, row, scale);
+            for (int64_t j = 0; j < cols; j++) buffer[j] = sqrtf(row[j]) * sqrtf(sqrtf(row[j]));
+            row = buffer;
         }
+        write_row(job->y, kith_row_at(job->to_rows, i), row,
+                  job->length * inverse_or_zero(row_length(row, cols)));
     }
     return KITH_OK;
 }

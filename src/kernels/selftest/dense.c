@@ -74,27 +74,32 @@ static kith_status try_half_floats(kith_trial *t)
 
 static kith_status try_unit_rows(kith_trial *t)
 {
-    const bool l1 = kith_trial_pick(t, 2), root = kith_trial_pick(t, 2);
-    kith_sample x, y, lengths;
-    KITH_TRY(root ? kith_trial_vector(t, t->cols, &x)
-                  : kith_trial_matrix(t, t->rows, t->cols, t->dtype, &x));
-    KITH_TRY(kith_trial_matrix(t, x.m.rows, t->cols, t->dtype, &y));
-    KITH_TRY(kith_trial_vector(t, x.m.rows, &lengths));
-    const int64_t zeros = x.m.rows / 4;
+    kith_unit_rows job = {.count = t->rows, .length = 3, .damp = kith_trial_pick(t, 2)};
+    kith_sample x, y, masses;
+    KITH_TRY(kith_trial_range(t, t->rows, t->cols, t->dtype, job.damp ? 0 : -1, 2, &x));
+    KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &y));
+    KITH_TRY(kith_trial_vector(t, t->rows, &masses));
+    KITH_TRY(kith_trial_order(t, (uint32_t **)&job.to_rows));
+    KITH_TRY(kith_trial_order(t, (uint32_t **)&job.from_rows));
+    const int64_t zeros = t->rows / 4;
     KITH_TRY(kith_matrix_zero(kith_rows(x.m, 0, zeros)));
-    KITH_TRY(KITH_RUN(
-        t->device, unit_rows,
-        &(kith_unit_rows){y.m, x.m, l1 ? KITH_ROWS_L1 : KITH_ROWS_L2, root, lengths.m.data}));
+    job.x = x.m;
+    job.y = y.m;
+    job.masses = masses.m.data;
+    KITH_TRY(KITH_RUN(t->device, unit_rows, &job));
 
-    const double power = l1 ? 1 : 2;
-    for (int64_t i = 0; i < x.m.rows; i++) {
-        double sum = 0;
-        for (int64_t j = 0; j < t->cols && i >= zeros; j++) sum += pow(fabs(AT(x, i, j)), power);
-        AT(lengths, 0, i) = pow(sum, 1 / power);
-        for (int64_t j = 0; j < t->cols; j++)
-            AT(y, i, j) = sum > 0 ? pow(AT(x, i, j) / AT(lengths, 0, i), root ? 0.5 : 1) : 0;
+    for (int64_t i = 0; i < t->rows; i++) {
+        const int64_t from = kith_row_at(job.from_rows, i);
+        double *row = &AT(y, kith_row_at(job.to_rows, i), 0);
+        AT(masses, 0, i) = 0;
+        for (int64_t j = 0; j < t->cols; j++) {
+            const double value = from < zeros ? 0 : AT(x, from, j);
+            AT(masses, 0, i) += fabs(value);
+            row[j] = job.damp ? pow(value, 0.75) : value;
+        }
+        kith_trial_scale_to(row, t->cols, job.length);
     }
-    KITH_TRY(kith_trial_expect(t, lengths, 1));
+    KITH_TRY(kith_trial_expect(t, masses, 1));
     return kith_trial_expect(t, y, 0.1);
 }
 

@@ -9,13 +9,6 @@ static double value_of(const kith_sparse *a, uint64_t e)
     return a->value ? a->value[e] : 1;
 }
 
-static void scale_to_unit(double *row, int64_t cols, double length)
-{
-    double squares = 0;
-    for (int64_t j = 0; j < cols; j++) squares += row[j] * row[j];
-    for (int64_t j = 0; j < cols && squares > 0; j++) row[j] *= length / sqrt(squares);
-}
-
 static double product_at(const kith_sparse *a, int64_t r, const kith_sample *col_scale,
                          kith_sample x, int64_t j)
 {
@@ -52,7 +45,7 @@ static kith_status try_spmm(kith_trial *t)
         for (int64_t j = 0; j < t->cols; j++)
             AT(y, i, j) = scale * product_at(&job.a, r, job.col_scale ? &col_scale : NULL, x, j) +
                           back * AT(restart, r, j);
-        if (job.unit_rows) scale_to_unit(&AT(y, i, 0), t->cols, 1);
+        if (job.unit_rows) kith_trial_scale_to(&AT(y, i, 0), t->cols, 1);
     }
     return kith_trial_expect(t, y, job.unit_rows ? 1 : 20);
 }
@@ -146,7 +139,7 @@ static kith_status try_sketch(kith_trial *t)
             double *cells = &AT(y, i, SHIFT + d * width);
             for (uint64_t e = job.members.begin[r]; e < job.members.end[r]; e++)
                 cells[codes[job.members.index[e] * depth + d]]++;
-            scale_to_unit(cells, width, job.scale);
+            kith_trial_scale_to(cells, width, job.scale);
         }
     }
     return kith_trial_expect(t, y, 1);

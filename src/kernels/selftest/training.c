@@ -42,7 +42,8 @@ static void expect_element(pass_trial *p, int64_t i, int64_t j, double standard)
     const double input = gain * standard + normed * AT(p->shift, 0, j);
     const uint64_t key = kith_random(job->dropout.key, (uint64_t)i);
     const double slope =
-        (input > 0 ? 1 : job->slope) * kith_dropout_factor(job->dropout.rate, key, (uint32_t)j);
+        (input > 0 ? 1 : job->slope) *
+        kith_dropout_factor(job->dropout.rate, key, (uint32_t)kith_row_at(job->groups, j));
     AT(p->y, i, j) = slope * input + (job->residual.data ? AT(p->residual, i, j) : 0);
     AT(p->dshift, 0, j) += normed * slope * AT(p->dy, i, j);
     AT(p->dgain, 0, j) += normed * slope * AT(p->dy, i, j) * standard;
@@ -91,6 +92,10 @@ static kith_status run_pass(kith_trial *t, pass_trial *p)
     p->job.norm = (kith_norm)kith_trial_pick(t, 3);
     p->job.slope = 0.5F * (float)kith_trial_pick(t, 3);
     p->job.dropout = (kith_dropout){0.3F * (float)kith_trial_pick(t, 2), t->key};
+    uint32_t *groups;
+    KITH_TRY(KITH_ALLOC(t->arena, &groups, t->cols));
+    for (uint32_t j = 0; j < t->cols; j++) groups[j] = j / 5;
+    if (kith_trial_pick(t, 2)) p->job.groups = groups;
     if (kith_trial_pick(t, 2)) p->job.residual = p->residual.m;
     if (p->job.norm == KITH_NORM_BATCH)
         KITH_TRY(KITH_RUN(t->device, moments, p->job.mean, p->job.variance, p->x.m));
@@ -145,17 +150,17 @@ static kith_status try_loss(kith_trial *t)
                                kith_host_matrix(hot, KITH_F32, t->rows, t->cols), KITH_F32,
                                &targets));
     KITH_TRY(KITH_RUN(t->device, loss,
-                      &(kith_loss){dx.m, x.m, targets, multi, smoothing, losses.m.data}));
+                      &(kith_loss){dx.m, x.m, targets, multi, 2, smoothing, losses.m.data}));
 
     const double spread = smoothing / (double)(multi ? 2 : t->cols);
     for (int64_t i = 0; i < t->rows; i++) {
-        const double row_sum = sum_of_odds(x, i, 1);
+        const double row_sum = sum_of_odds(x, i, 2);
         AT(losses, 0, i) = 0;
         for (int64_t j = 0; j < t->cols; j++) {
-            const double p = probability(x, i, j, multi, 1, row_sum);
+            const double p = probability(x, i, j, multi, 2, row_sum);
             const double target = (1 - smoothing) * hot[i * t->cols + j] + spread;
             AT(losses, 0, i) -= target * log(p) + (multi ? (1 - target) * log(1 - p) : 0);
-            AT(dx, i, j) = (p - target) / (double)t->rows;
+            AT(dx, i, j) = 2 * (p - target) / (double)t->rows;
         }
     }
     KITH_TRY(kith_trial_expect(t, losses, 1));

@@ -10,8 +10,8 @@ int64_t kith_trial_pick(kith_trial *trial, int64_t bound)
 }
 
 /* Multiples of 1/128 below two are exact in bf16. */
-static kith_status fill(kith_trial *trial, int64_t rows, int64_t cols, kith_dtype dtype, double low,
-                        double span, kith_sample *out)
+kith_status kith_trial_range(kith_trial *trial, int64_t rows, int64_t cols, kith_dtype dtype,
+                             double low, double span, kith_sample *out)
 {
     float *host;
     out->stride = cols + GUARD_COLUMNS;
@@ -31,12 +31,12 @@ static kith_status fill(kith_trial *trial, int64_t rows, int64_t cols, kith_dtyp
 kith_status kith_trial_matrix(kith_trial *trial, int64_t rows, int64_t cols, kith_dtype dtype,
                               kith_sample *out)
 {
-    return fill(trial, rows, cols, dtype, -1, 2, out);
+    return kith_trial_range(trial, rows, cols, dtype, -1, 2, out);
 }
 
 kith_status kith_trial_vector(kith_trial *trial, int64_t count, kith_sample *out)
 {
-    return fill(trial, 1, count, KITH_F32, 0.5, 1, out);
+    return kith_trial_range(trial, 1, count, KITH_F32, 0.5, 1, out);
 }
 
 kith_status kith_trial_sparse(kith_trial *trial, int64_t rows, int64_t cols, kith_sparse *out)
@@ -67,6 +67,13 @@ kith_status kith_trial_order(kith_trial *trial, uint32_t **out)
     for (int64_t i = 0; i < trial->rows; i++) (*out)[i] = (uint32_t)i;
     kith_shuffle(*out, trial->rows, kith_random(trial->key, trial->draws++));
     return KITH_OK;
+}
+
+void kith_trial_scale_to(double *row, int64_t cols, double length)
+{
+    double squares = 0;
+    for (int64_t j = 0; j < cols; j++) squares += row[j] * row[j];
+    for (int64_t j = 0; j < cols && squares > 0; j++) row[j] *= length / sqrt(squares);
 }
 
 void kith_trial_compare(kith_trial *trial, double actual, double expected, double tolerance)

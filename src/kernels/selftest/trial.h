@@ -25,6 +25,11 @@ typedef struct {
 /* A random whole number below bound. Trials use it to cover a kernel's options. */
 int64_t kith_trial_pick(kith_trial *trial, int64_t bound);
 
+KITH_NODISCARD kith_status kith_trial_range(kith_trial *trial, int64_t rows, int64_t cols,
+                                            kith_dtype dtype, double low, double span,
+                                            kith_sample *out);
+
+/* In [-1, 1). */
 KITH_NODISCARD kith_status kith_trial_matrix(kith_trial *trial, int64_t rows, int64_t cols,
                                              kith_dtype dtype, kith_sample *out);
 
@@ -40,6 +45,9 @@ KITH_NODISCARD kith_status kith_trial_order(kith_trial *trial, uint32_t **out);
 
 /* Compares the device's matrix with the values. scale is the size of the terms that were summed. */
 KITH_NODISCARD kith_status kith_trial_expect(kith_trial *trial, kith_sample sample, double scale);
+
+/* Brings a row that is not zero to this length. */
+void kith_trial_scale_to(double *row, int64_t cols, double length);
 
 void kith_trial_compare(kith_trial *trial, double actual, double expected, double tolerance);
 

@@ -1,0 +1,201 @@
+#include "nn/fit.h"
+
+#include "base/job.h"
+#include "base/random.h"
+#include "base/sort.h"
+#include "nn/validator.h"
+
+enum { CURVE_POINTS = 10, TIMED_STEPS = 1024 };
+
+typedef struct {
+    const kith_lesson *lesson;
+    kith_fit_result *result;
+    kith_optimiser optimiser;
+    int64_t total_steps;
+
+    uint32_t *order; /* this epoch's examples */
+    int64_t epoch, position;
+    kith_matrix targets;
+    float *row_losses;
+    double loss_sum; /* since the last point of the curve */
+    int64_t loss_steps;
+    float step_seconds[TIMED_STEPS];
+
+    bool validates;
+    kith_validator validator;
+    kith_matrix best; /* the kept checkpoint's parameters */
+    double best_loss;
+    int checks_since_best;
+} trainer;
+
+/* Systematic sampling: each example appears as often as its weight says, to within one. */
+static void draw_by_weight(const kith_lesson *lesson, uint64_t key, uint32_t *order)
+{
+    const kith_examples train = lesson->train;
+    const float *weights = lesson->schedule.weights;
+    double total = 0, passed = 0;
+    for (int64_t i = 0; i < train.count; i++) total += weights[kith_row_at(train.ids, i)];
+    const double phase = kith_uniform(key, (uint64_t)train.count);
+    for (int64_t drawn = 0, i = -1; drawn < train.count; drawn++) {
+        const double point = ((double)drawn + phase) * total / (double)train.count;
+        while (passed <= point && i + 1 < train.count)
+            passed += weights[kith_row_at(train.ids, ++i)];
+        order[drawn] = (uint32_t)kith_row_at(train.ids, i);
+    }
+}
+
+static void start_epoch(trainer *t)
+{
+    const kith_lesson *lesson = t->lesson;
+    const int64_t count = lesson->train.count, *dates = lesson->schedule.dates;
+    const uint64_t key = kith_random(kith_stream(lesson->key, "order"), (uint64_t)t->epoch++);
+    for (int64_t i = 0; i < count; i++) t->order[i] = (uint32_t)kith_row_at(lesson->train.ids, i);
+    if (lesson->schedule.weights) draw_by_weight(lesson, key, t->order);
+    for (int64_t first = 0, end; first < count; first = end) {
+        end = dates ? first + 1 : count;
+        while (end < count && dates[t->order[end]] == dates[t->order[first]]) end++;
+        kith_shuffle(t->order + first, end - first, kith_random(key, (uint64_t)first));
+    }
+    t->position = 0;
+}
+
+/* An epoch's last batch reaches back into the one before, to be full. */
+static const uint32_t *next_batch(trainer *t)
+{
+    const int64_t count = t->lesson->train.count, size = t->targets.rows;
+    if (t->epoch == 0 || t->position == count) start_epoch(t);
+    t->position = kith_min(t->position + size, count);
+    return t->order + t->position - size;
+}
+
+static kith_status diverged(int64_t step)
+{
+    return kith_fail(KITH_EDATA,
+                     "training diverged: the loss is not finite at step %lld; try a lower "
+                     "--learning-rate",
+                     (long long)step);
+}
+
+static kith_status take_step(trainer *t, kith_step_settings settings)
+{
+    const kith_lesson *lesson = t->lesson;
+    kith_net *net = lesson->net;
+    const double started = kith_now();
+    const int64_t step = t->result->steps++;
+    const uint32_t *batch = next_batch(t);
+    const kith_sparse classes = kith_sparse_of(&lesson->targets);
+    double loss;
+
+    KITH_TRY(lesson->feeder->feed(lesson->feeder, batch, t->targets.rows));
+    KITH_TRY(KITH_RUN(net->device, densify, t->targets, &classes, batch));
+    KITH_TRY(kith_net_forward(net, true, kith_random(lesson->key, (uint64_t)step)));
+    KITH_TRY(kith_mean_loss(&(kith_loss){.dlogits = net->output->gradient,
+                                         .logits = net->output->value,
+                                         .targets = t->targets,
+                                         .multi = lesson->multi,
+                                         .sharpness = 1,
+                                         .smoothing = lesson->schedule.smoothing,
+                                         .row_losses = t->row_losses},
+                            &loss));
+    if (!isfinite(loss)) return diverged(step + 1);
+    KITH_TRY(kith_net_backward(net));
+    KITH_TRY(kith_optimiser_step(&t->optimiser, net, settings));
+
+    t->loss_sum += loss;
+    t->loss_steps++;
+    t->step_seconds[step % TIMED_STEPS] = (float)(kith_now() - started);
+    return kith_progress(lesson->stage, step + 1, t->total_steps);
+}
+
+static kith_status keep_if_best(trainer *t, json_t *point)
+{
+    double loss;
+    float sharpness;
+    KITH_TRY(kith_validate(&t->validator, &loss, &sharpness));
+    if (!isfinite(loss)) return diverged(t->result->steps);
+    KITH_TRY(kith_json_set(point, "valid_loss", json_real(loss)));
+    t->checks_since_best++;
+    if (loss >= t->best_loss) return KITH_OK;
+    t->best_loss = loss;
+    t->checks_since_best = 0;
+    t->result->kept_step = t->result->steps;
+    t->result->sharpness = sharpness;
+    return kith_matrix_assign(t->best, t->lesson->net->values);
+}
+
+static kith_status check(trainer *t)
+{
+    const int64_t steps = t->result->steps;
+    const int64_t points = t->validates ? t->lesson->schedule.checks : CURVE_POINTS;
+    if (steps * points / t->total_steps == (steps - 1) * points / t->total_steps) return KITH_OK;
+    json_t *point = json_pack("{sI sf}", "step", (json_int_t)steps, "loss",
+                              t->loss_sum / (double)t->loss_steps);
+    t->loss_sum = 0;
+    t->loss_steps = 0;
+    KITH_TRY(kith_json_append(t->result->curve, point));
+    return t->validates ? keep_if_best(t, point) : KITH_OK;
+}
+
+static kith_status prepare(kith_arena *scratch, trainer *t)
+{
+    const kith_lesson *lesson = t->lesson;
+    const kith_net *net = lesson->net;
+    const int64_t batch = net->output->capacity;
+    t->total_steps = lesson->schedule.cycles[0].steps + lesson->schedule.cycles[1].steps;
+    t->validates = lesson->schedule.checks && lesson->valid.count;
+    KITH_TRY(kith_optimiser_new(scratch, net, &t->optimiser));
+    KITH_TRY(KITH_ALLOC(scratch, &t->order, lesson->train.count));
+    KITH_TRY(KITH_ALLOC(scratch, &t->row_losses, batch));
+    KITH_TRY(
+        kith_matrix_new(scratch, net->device, batch, lesson->targets.cols, KITH_F32, &t->targets));
+    if (!t->validates) return KITH_OK;
+    KITH_TRY(kith_matrix_new(scratch, net->device, net->values.rows, net->values.cols, KITH_F32,
+                             &t->best));
+    return kith_validator_new(scratch, lesson, &t->validator);
+}
+
+static kith_status run_cycles(trainer *t)
+{
+    const kith_schedule *schedule = &t->lesson->schedule;
+    for (const kith_cycle *cycle = schedule->cycles;
+         cycle < schedule->cycles + KITH_COUNT(schedule->cycles) && cycle->steps; cycle++) {
+        KITH_TRY(kith_optimiser_reset(&t->optimiser));
+        for (int64_t step = 0; step < cycle->steps; step++) {
+            KITH_TRY(take_step(t, kith_cycle_at(cycle, step)));
+            KITH_TRY(check(t));
+            if (schedule->patience && t->checks_since_best >= schedule->patience) return KITH_OK;
+        }
+    }
+    return KITH_OK;
+}
+
+/* With no validation, nothing has yet run the weights that the last step left. */
+static kith_status check_last_step(trainer *t)
+{
+    const kith_lesson *lesson = t->lesson;
+    kith_matrix logits;
+    double loss;
+    KITH_TRY(kith_infer_batch(lesson->net, lesson->feeder, lesson->train, 0, t->order, &logits));
+    KITH_TRY(kith_mean_loss(
+        &(kith_loss){
+            .logits = logits, .targets = t->targets, .sharpness = 1, .row_losses = t->row_losses},
+        &loss));
+    t->result->kept_step = t->result->steps;
+    return isfinite(loss) ? KITH_OK : diverged(t->result->steps);
+}
+
+kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson, kith_fit_result *result)
+{
+    KITH_SCRATCH(scratch);
+    trainer t = {.lesson = lesson, .result = result, .best_loss = INFINITY};
+    *result = (kith_fit_result){.sharpness = 1};
+    KITH_TRY(kith_json_own(arena, json_array(), &result->curve));
+    KITH_TRY(prepare(&scratch, &t));
+    KITH_TRY(run_cycles(&t));
+
+    const int64_t timed = kith_min(result->steps, TIMED_STEPS);
+    result->step_seconds = kith_select(t.step_seconds, timed, timed / 2);
+    if (!t.validates) return check_last_step(&t);
+    KITH_TRY(kith_matrix_assign(lesson->net->values, t.best));
+    return kith_net_refresh(lesson->net);
+}

@@ -1,0 +1,74 @@
+#include "nn/optimiser.h"
+
+#define BETA1 0.9
+#define BETA2 0.999
+#define EPSILON 1e-8
+
+kith_status kith_optimiser_new(kith_arena *arena, const kith_net *net, kith_optimiser *out)
+{
+    const int64_t rows = net->values.rows, cols = net->values.cols;
+    kith_device *device = net->device;
+    out->steps = 0;
+    KITH_TRY(kith_matrix_new(arena, device, rows, cols, device->precision, &out->mean));
+    return kith_matrix_new(arena, device, rows, cols, device->precision, &out->square);
+}
+
+kith_status kith_optimiser_reset(kith_optimiser *optimiser)
+{
+    if (optimiser->steps == 0) return KITH_OK;
+    optimiser->steps = 0;
+    KITH_TRY(kith_matrix_zero(optimiser->mean));
+    return kith_matrix_zero(optimiser->square);
+}
+
+static kith_adamw_step coefficients(kith_step_settings settings, int64_t steps)
+{
+    const double settled = sqrt(1 - pow(BETA2, (double)steps));
+    return (kith_adamw_step){
+        .beta1 = settings.beta1,
+        .beta2 = (float)BETA2,
+        .rate = (float)(settings.rate * settled / (1 - pow(settings.beta1, (double)steps))),
+        .epsilon = (float)(EPSILON * settled),
+        .shrink = 1 - settings.rate * settings.weight_decay,
+        .dither =
+            (uint32_t)(steps * 40503) & 0xffff, /* golden-ratio steps cover the range evenly */
+    };
+}
+
+kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
+                                kith_step_settings settings)
+{
+    const kith_adamw_step step = coefficients(settings, ++optimiser->steps);
+    for (const kith_parameter *p = net->parameters; p; p = p->next) {
+        if (p->role == KITH_STATISTIC) continue;
+        const kith_adamw job = {
+            .weights = p->value,
+            .rounded = p->operand.data == p->value.data ? (kith_matrix){0} : p->operand,
+            .mean = kith_parameter_in(p, optimiser->mean),
+            .square = kith_parameter_in(p, optimiser->square),
+            .step = step,
+        };
+        if (p->sparse_input)
+            KITH_TRY(KITH_RUN(net->device, adamw_sparse, &job, &p->sparse_input->transposed,
+                              p->output->gradient));
+        else
+            KITH_TRY(KITH_RUN(net->device, adamw, &job, p->gradient));
+    }
+    return KITH_OK;
+}
+
+kith_step_settings kith_cycle_at(const kith_cycle *cycle, int64_t step)
+{
+    const double length = cycle->planned * (double)cycle->steps, top = cycle->rise * length - 1;
+    const bool rising = (double)step < top;
+    const double from_peak =
+        rising ? 1 - (double)step / top
+               : fmin(((double)step - fmax(top, 0)) / fmax(length - 1 - top, 1), 1);
+    const double height = (1 + cos(M_PI * from_peak)) / 2;
+    const double low = rising ? cycle->first : cycle->last;
+    return (kith_step_settings){
+        .rate = (float)(cycle->peak * (low + (1 - low) * height)),
+        .beta1 = (float)(BETA1 + cycle->beta1_swing * (1 - 2 * height)),
+        .weight_decay = cycle->weight_decay,
+    };
+}

@@ -1,0 +1,35 @@
+/* AdamW, and the schedule of its learning rate. */
+#pragma once
+
+#include "nn/net.h"
+
+/* The moments are flat, shaped like the net's values, and kept at the device's precision. */
+typedef struct {
+    kith_matrix mean, square;
+    int64_t steps;
+} kith_optimiser;
+
+typedef struct {
+    float rate, beta1, weight_decay;
+} kith_step_settings;
+
+KITH_NODISCARD kith_status kith_optimiser_new(kith_arena *arena, const kith_net *net,
+                                              kith_optimiser *out);
+KITH_NODISCARD kith_status kith_optimiser_reset(kith_optimiser *optimiser);
+
+/* Updates the parameters from the backward sweep that has just run. */
+KITH_NODISCARD kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
+                                               kith_step_settings settings);
+
+/* PyTorch's one-cycle schedule: two half cosines, up to the peak and down again. */
+typedef struct {
+    int64_t steps;
+    double planned;    /* the cycle's length as a multiple of steps: above 1, it is cut short */
+    float peak;        /* learning rate */
+    float first, last; /* rates, as shares of the peak */
+    float rise;        /* the share of the cycle spent rising */
+    float beta1_swing; /* beta1 goes from 0.9 + swing to 0.9 - swing at the peak, and back */
+    float weight_decay;
+} kith_cycle;
+
+kith_step_settings kith_cycle_at(const kith_cycle *cycle, int64_t step);

@@ -1,0 +1,147 @@
+/* Layers that work on each row in place of a product: norms, activations, dropout and sums. */
+#include "nn/layers.h"
+
+#define BATCH_NORM_MOMENTUM 0.1F
+
+typedef struct {
+    kith_op op;
+    kith_tensor *x;
+    kith_transform_steps steps;
+    kith_parameter *gain, *shift, *running_mean, *running_variance;
+    kith_pass pass; /* as it last ran */
+    float *mean, *variance;
+} transform;
+
+static kith_status follow(kith_device *device, kith_matrix running, float *latest, float correction)
+{
+    kith_matrix batch = running;
+    batch.data = latest;
+    KITH_TRY(KITH_RUN(
+        device, copy,
+        &(kith_copy){.y = running, .x = running, .count = 1, .scale = 1 - BATCH_NORM_MOMENTUM}));
+    return KITH_RUN(device, copy,
+                    &(kith_copy){.y = running,
+                                 .x = batch,
+                                 .count = 1,
+                                 .scale = BATCH_NORM_MOMENTUM * correction,
+                                 .accumulate = true});
+}
+
+static kith_status prepare_batch_norm(kith_net *net, transform *self)
+{
+    if (!net->training) {
+        self->pass.mean = self->running_mean->value.data;
+        self->pass.variance = self->running_variance->value.data;
+        return KITH_OK;
+    }
+    const int64_t rows = self->x->value.rows;
+    const float unbiased = (float)rows / (float)kith_max(rows - 1, 1);
+    KITH_TRY(KITH_RUN(net->device, moments, self->mean, self->variance, self->x->value));
+    KITH_TRY(follow(net->device, self->running_mean->value, self->mean, 1));
+    return follow(net->device, self->running_variance->value, self->variance, unbiased);
+}
+
+static kith_status transform_forward(kith_net *net, kith_op *op)
+{
+    static const float slopes[] = {[KITH_IDENTITY] = 1, [KITH_RELU] = 0, [KITH_LEAKY_RELU] = 0.01F};
+    transform *self = (transform *)op;
+    const kith_transform_steps *steps = &self->steps;
+    kith_tensor_resize(op->output, self->x->value.rows);
+    self->pass = (kith_pass){
+        .y = op->output->value,
+        .x = self->x->value,
+        .residual = steps->residual ? steps->residual->value : (kith_matrix){0},
+        .norm = steps->norm,
+        .gain = self->gain ? self->gain->value.data : NULL,
+        .shift = self->shift ? self->shift->value.data : NULL,
+        .mean = self->mean,
+        .variance = self->variance,
+        .slope = slopes[steps->activation],
+        .dropout = {net->training ? steps->dropout : 0, net->key},
+        .groups = steps->groups,
+    };
+    if (steps->norm == KITH_NORM_BATCH) KITH_TRY(prepare_batch_norm(net, self));
+    return KITH_RUN(net->device, pass, &self->pass);
+}
+
+static kith_status transform_backward(kith_net *net, kith_op *op)
+{
+    transform *self = (transform *)op;
+    const kith_matrix dy = op->output->gradient;
+    kith_tensor *residual = self->steps.residual;
+    if (residual && residual->needs_gradient)
+        KITH_TRY(KITH_RUN(net->device, copy,
+                          &(kith_copy){.y = residual->gradient,
+                                       .x = dy,
+                                       .count = dy.rows,
+                                       .scale = 1,
+                                       .accumulate = kith_tensor_claim_gradient(residual)}));
+    if (!self->x->needs_gradient) return KITH_OK;
+    return KITH_RUN(net->device, pass_backward, &self->pass,
+                    &(kith_pass_gradients){
+                        .dx = self->x->gradient,
+                        .dy = dy,
+                        .accumulate = kith_tensor_claim_gradient(self->x),
+                        .dgain = self->gain ? self->gain->gradient.data : NULL,
+                        .dshift = self->shift ? self->shift->gradient.data : NULL,
+                    });
+}
+
+static void add_norm(kith_net *net, const char *name, transform *self)
+{
+    const int64_t cols = self->x->value.cols;
+    const bool batch = self->steps.norm == KITH_NORM_BATCH;
+    const size_t moment_bytes = (size_t)(batch ? cols : self->x->capacity) * sizeof(float);
+    self->x->needs_gradient = true; /* the kernel finds the norm's gradients on the way to x's */
+    self->mean = kith_net_alloc(net, moment_bytes);
+    self->variance = kith_net_alloc(net, moment_bytes);
+    self->gain = kith_net_parameter(net, name, "gain", KITH_SCALING, 1, cols, 1);
+    self->shift = kith_net_parameter(net, name, "shift", KITH_SCALING, 1, cols, 0);
+    if (!batch) return;
+    self->running_mean = kith_net_parameter(net, name, "mean", KITH_STATISTIC, 1, cols, 0);
+    self->running_variance = kith_net_parameter(net, name, "variance", KITH_STATISTIC, 1, cols, 1);
+}
+
+kith_tensor *kith_transform(kith_net *net, const char *name, kith_tensor *x,
+                            kith_transform_steps steps)
+{
+    transform *self = kith_net_alloc(net, sizeof *self);
+    kith_tensor *y = self ? kith_net_tensor(net, x->capacity, x->value.cols) : NULL;
+    if (!y) return NULL;
+    *self = (transform){
+        .op = {.forward = transform_forward, .backward = transform_backward, .output = y},
+        .x = x,
+        .steps = steps,
+    };
+    if (steps.norm != KITH_NORM_NONE) add_norm(net, name, self);
+    y->needs_gradient = x->needs_gradient || (steps.residual && steps.residual->needs_gradient);
+    return kith_net_record(net, &self->op);
+}
+
+kith_tensor *kith_add(kith_net *net, kith_tensor *a, kith_tensor *b)
+{
+    return kith_transform(net, NULL, a, (kith_transform_steps){.residual = b});
+}
+
+typedef struct {
+    kith_op op;
+    float rate;
+} thinning;
+
+static kith_status thinning_forward(kith_net *net, kith_op *op)
+{
+    if (!net->training) return KITH_OK;
+    return KITH_RUN(net->device, thin, &op->output->sparse,
+                    (kith_dropout){((thinning *)op)->rate, net->key});
+}
+
+kith_tensor *kith_drop(kith_net *net, kith_tensor *x, float rate)
+{
+    if (!x || rate == 0) return x;
+    if (!x->row_entries)
+        return kith_transform(net, NULL, x, (kith_transform_steps){.dropout = rate});
+    thinning *self = kith_net_alloc(net, sizeof *self);
+    if (!self) return NULL;
+    *self = (thinning){.op = {.forward = thinning_forward, .output = x}, .rate = rate};
+    return kith_net_record(net, &self->op);
+}

@@ -1,0 +1,42 @@
+#include "table/archive.h"
+
+#include <string.h>
+
+kith_status kith_archive_new(kith_arena *arena, kith_archive *out)
+{
+    *out = (kith_archive){.arena = arena, .path = "the model"};
+    return kith_json_own(arena, json_object(), &out->about);
+}
+
+kith_status kith_archive_put(kith_archive *archive, kith_device *device, const char *group,
+                             const char *name, kith_matrix data)
+{
+    char *full_name;
+    kith_matrix kept = kith_host_matrix(NULL, data.dtype == KITH_BF16 ? KITH_F32 : data.dtype,
+                                        data.rows, data.cols);
+    KITH_TRY(kith_format(archive->arena, &full_name, "%s.%s", group, name));
+    KITH_TRY(kith_alloc(archive->arena, (void *)&kept.data, data.rows * data.cols,
+                        kith_dtype_bytes(kept.dtype)));
+    KITH_TRY(
+        KITH_RUN(device, copy, &(kith_copy){.y = kept, .x = data, .count = data.rows, .scale = 1}));
+    KITH_TRY(
+        KITH_RESERVE(archive->arena, &archive->entries, &archive->capacity, archive->count + 1));
+    archive->entries[archive->count++] = (kith_archive_entry){full_name, kept};
+    return KITH_OK;
+}
+
+kith_status kith_archive_get(const kith_archive *archive, const char *group, const char *name,
+                             kith_dtype dtype, int64_t rows, int64_t cols, kith_matrix *out)
+{
+    KITH_SCRATCH(scratch);
+    char *full_name;
+    KITH_TRY(kith_format(&scratch, &full_name, "%s.%s", group, name));
+    for (int64_t i = 0; i < archive->count; i++) {
+        *out = archive->entries[i].data;
+        if (strcmp(archive->entries[i].name, full_name) == 0 && out->dtype == dtype &&
+            (rows < 0 || out->rows == rows) && (cols < 0 || out->cols == cols))
+            return KITH_OK;
+    }
+    return kith_fail(KITH_EDATA, "%s is damaged: it has no array %s of the right shape",
+                     archive->path, full_name);
+}

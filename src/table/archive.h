@@ -1,0 +1,41 @@
+/* Named arrays and one JSON object, stored as a .safetensors file. */
+#pragma once
+
+#include "base/json.h"
+#include "kernels/matrix.h"
+
+typedef struct {
+    const char *name;
+    kith_matrix data; /* on the host, with no padding */
+} kith_archive_entry;
+
+typedef struct {
+    kith_arena *arena;
+    const char *path; /* for messages */
+    json_t *about;
+    char checksum[17]; /* in hexadecimal; set by saving and by opening */
+    kith_archive_entry *entries;
+    int64_t count, capacity;
+} kith_archive;
+
+KITH_NODISCARD kith_status kith_archive_new(kith_arena *arena, kith_archive *out);
+
+/* Copies a matrix in, under the name "group.name". Floats are kept as fp32. */
+KITH_NODISCARD kith_status kith_archive_put(kith_archive *archive, kith_device *device,
+                                            const char *group, const char *name, kith_matrix data);
+
+/* Fails, calling the file damaged, unless the array has this dtype and shape. -1 allows any size.
+ */
+KITH_NODISCARD kith_status kith_archive_get(const kith_archive *archive, const char *group,
+                                            const char *name, kith_dtype dtype, int64_t rows,
+                                            int64_t cols, kith_matrix *out);
+
+KITH_NODISCARD kith_status kith_archive_save(kith_archive *archive, const char *path);
+
+/* Maps a file, and checks its version, layout and checksum. */
+KITH_NODISCARD kith_status kith_archive_open(kith_arena *arena, const char *path,
+                                             kith_archive *out);
+
+/* Fails with a message that calls the archive's file damaged. */
+#define kith_archive_damaged(archive, cause) \
+    kith_fail(KITH_EDATA, "%s is damaged: %s", (archive)->path, cause)
