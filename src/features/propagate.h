@@ -1,0 +1,48 @@
+/* The one propagation engine: Cleora, label spreading and feature hops are all made of these steps.
+ * A step works on any list of rows and any slice of columns. */
+#pragma once
+
+#include "graph/view.h"
+#include "kernels/matrix.h"
+
+/* One hop: row i of the result is row_scale[i] Σ edges[i, j] col_scale[j] x[j]. */
+typedef struct {
+    kith_csr edges;
+    const float *row_scale, *col_scale; /* NULL for ones */
+} kith_step;
+
+/* Scales each edge by 1 / sqrt(the weighted degrees of its two ends). reverse holds the same edges
+ * the other way round. */
+KITH_NODISCARD kith_status kith_step_symmetric(kith_arena *arena, const kith_csr *edges,
+                                               const kith_csr *reverse, kith_step *out);
+
+typedef struct {
+    const uint32_t *rows; /* y has these rows of the result; NULL for all */
+    float stay;           /* adds this much of each node's own x, where the step is square */
+    bool unit_rows;       /* then scales each row to length one, which couples the columns */
+} kith_hop;
+
+KITH_NODISCARD kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x,
+                                          kith_matrix y);
+
+/* Relations as one symmetric matrix over all types. Type t's nodes start at first[t]. */
+typedef struct {
+    kith_csr edges;
+    int64_t *first;
+} kith_merged;
+
+/* chosen has a flag per relation, or is NULL for all. An edge that runs both ways counts twice. */
+KITH_NODISCARD kith_status kith_merge(kith_arena *arena, const kith_view *view, const bool *chosen,
+                                      kith_merged *out);
+
+/* One direction of a relation: 2 × its number, plus one for backwards. */
+typedef int kith_way;
+
+/* The edges with a row per node at the start of the way, and the types at its two ends. */
+typedef struct {
+    const kith_csr *edges, *reverse;
+    int from, to;
+    bool exists; /* an undirected relation has only its forward way */
+} kith_route;
+
+kith_route kith_route_of(const kith_view *view, kith_way way);

@@ -1,0 +1,120 @@
+#include "features/scalers.h"
+
+#include "base/sort.h"
+#include "features/fourier.h"
+
+/* A number is fitted as its quantiles. It becomes its rank, the rank's Fourier encoding, and a flag
+ * for an empty cell: ranks are deaf to outliers and units, and sums of the encoding over neighbours
+ * still describe their distribution. A vector is fitted as its mean, and then one scale. */
+enum { QUANTILES = 129, RANK_SCALES = 3, NUMBER_WIDTH = 2 + 2 * RANK_SCALES };
+
+/* In units of the typical vector's length. */
+#define LARGEST_ELEMENT 10.0
+
+static int64_t fitted_size(const kith_column *column)
+{
+    return column->kind == KITH_COLUMN_NUMBER ? QUANTILES : column->width + 1;
+}
+
+static double element(const kith_column *column, int64_t at)
+{
+    return column->dtype == KITH_F16 ? kith_from_f16(((const uint16_t *)column->dense)[at])
+                                     : ((const float *)column->dense)[at];
+}
+
+static kith_status fit_number(const kith_column *column, const uint32_t *rows, int64_t count,
+                              double *quantiles)
+{
+    KITH_SCRATCH(scratch);
+    double *values;
+    int64_t present = 0;
+    KITH_TRY(KITH_ALLOC(&scratch, &values, count));
+    for (int64_t i = 0; i < count; i++)
+        if (!isnan(column->numbers[rows[i]])) values[present++] = column->numbers[rows[i]];
+    kith_sort_doubles(values, present);
+    for (int64_t q = 0; q < QUANTILES && present; q++)
+        quantiles[q] = values[q * (present - 1) / (QUANTILES - 1)];
+    return KITH_OK;
+}
+
+static void fit_vector(const kith_column *column, const uint32_t *rows, int64_t count, double *mean)
+{
+    const int64_t width = column->width;
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t j = 0; j < width; j++) mean[j] += element(column, rows[i] * width + j);
+    for (int64_t j = 0; j < width && count; j++) mean[j] /= (double)count;
+    for (int64_t i = 0; i < count; i++) {
+#pragma omp simd reduction(+ : squares)
+        for (int64_t j = 0; j < width; j++) {
+            const double offset = element(column, rows[i] * width + j) - mean[j];
+            squares += offset * offset;
+        }
+    }
+    mean[width] = squares > 0 ? sqrt((double)count / squares) : 0;
+}
+
+kith_status kith_scaler_fit(kith_device *device, const kith_column *column, const uint32_t *rows,
+                            int64_t count, kith_archive *archive, const char *group)
+{
+    KITH_SCRATCH(scratch);
+    double *fitted;
+    KITH_TRY(KITH_ALLOC(&scratch, &fitted, fitted_size(column)));
+    if (column->kind == KITH_COLUMN_NUMBER)
+        KITH_TRY(fit_number(column, rows, count, fitted));
+    else
+        fit_vector(column, rows, count, fitted);
+    return kith_archive_put(archive, device, group, "scaler",
+                            kith_host_matrix(fitted, KITH_F64, 1, fitted_size(column)));
+}
+
+kith_status kith_scaler_load(const kith_archive *archive, const char *group,
+                             const kith_column *column, kith_scaler *out)
+{
+    kith_matrix fitted;
+    KITH_TRY(kith_archive_get(archive, group, "scaler", KITH_F64, 1, fitted_size(column), &fitted));
+    *out = (kith_scaler){column, column->kind == KITH_COLUMN_NUMBER ? NUMBER_WIDTH : column->width,
+                         fitted.data};
+    return KITH_OK;
+}
+
+/* In [0, 1]. Equal quantiles share their middle rank. */
+static double rank_of(const double *quantiles, double x)
+{
+    int below = 0, equal = 0;
+    for (int q = 0; q < QUANTILES; q++) {
+        below += quantiles[q] < x;
+        equal += quantiles[q] == x;
+    }
+    if (equal) return (below + (equal - 1) / 2.0) / (QUANTILES - 1);
+    if (below == 0 || below == QUANTILES) return below > 0;
+    const double low = quantiles[below - 1] / 2,
+                 high = quantiles[below] / 2; /* halves cannot overflow */
+    return (below - 1 + (high > low ? (x / 2 - low) / (high - low) : 0)) / (QUANTILES - 1);
+}
+
+static void encode_number(const double *quantiles, double x, float *out)
+{
+    for (int j = 0; j < NUMBER_WIDTH; j++) out[j] = 0;
+    out[0] = isnan(x) ? 1 : 0;
+    if (isnan(x)) return;
+    const double centred = 2 * rank_of(quantiles, x) - 1;
+    out[1] = (float)centred;
+    kith_fourier(2 * M_PI * centred, 0, RANK_SCALES, out + 2);
+    for (int j = 2; j < NUMBER_WIDTH; j++) out[j] /= 2;
+}
+
+void kith_scaler_encode(const kith_scaler *scaler, int64_t row, float *out)
+{
+    const kith_column *column = scaler->column;
+    if (column->kind == KITH_COLUMN_NUMBER) {
+        encode_number(scaler->fitted, column->numbers[row], out);
+        return;
+    }
+    const double *mean = scaler->fitted, scale = mean[column->width];
+    for (int64_t j = 0; j < column->width; j++) {
+        double value = scale * (element(column, row * column->width + j) - mean[j]);
+        value = value > LARGEST_ELEMENT ? LARGEST_ELEMENT : value;
+        out[j] = (float)(value < -LARGEST_ELEMENT ? -LARGEST_ELEMENT : value);
+    }
+}

@@ -1,0 +1,73 @@
+#include "graph/survey.h"
+
+#include "base/sort.h"
+#include "graph/classes.h"
+
+#include <math.h>
+
+static kith_status survey_type(kith_arena *arena, kith_survey *survey, int t)
+{
+    const kith_node_type *type = &survey->graph->types[t];
+    KITH_TRY(KITH_ALLOC(arena, &survey->keys[t], type->count));
+    kith_node_keys(type, survey->keys[t]);
+    if (!type->time) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(arena, &survey->periods[t], type->count));
+    for (int64_t row = 0; row < type->count; row++)
+        survey->periods[t][row] = kith_period_of(&survey->protocol.periods, type->time[row]);
+    return KITH_OK;
+}
+
+static kith_status survey_label_times(kith_arena *arena, kith_survey *survey)
+{
+    const kith_labels *labels = &survey->graph->labels;
+    int64_t *own = survey->label_periods = survey->periods[labels->type];
+    if (!own || !labels->time) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(arena, &survey->label_periods, survey->labels.rows));
+    for (int64_t row = 0; row < survey->labels.rows; row++) {
+        const double time = labels->time[row];
+        const int64_t known =
+            isnan(time) ? own[row] : kith_period_of(&survey->protocol.periods, time);
+        survey->label_periods[row] = kith_max(known, own[row]);
+    }
+    return KITH_OK;
+}
+
+kith_status kith_survey_open(kith_arena *arena, const kith_graph *graph,
+                             const kith_protocol *protocol, kith_survey **out)
+{
+    kith_survey *survey;
+    KITH_TRY(KITH_ALLOC(arena, &survey, 1));
+    *survey = (kith_survey){.graph = graph, .protocol = *protocol};
+    KITH_TRY(KITH_ALLOC(arena, &survey->keys, graph->type_count));
+    KITH_TRY(KITH_ALLOC(arena, &survey->periods, graph->type_count));
+    for (int t = 0; t < graph->type_count; t++) KITH_TRY(survey_type(arena, survey, t));
+    const kith_label_request training = {
+        .count = graph->labels.of_node.rows, .splits = protocol->label_splits, .known_only = true};
+    KITH_TRY(kith_labels_of(arena, graph, &protocol->classes, training, &survey->labels));
+    *out = survey;
+    return survey_label_times(arena, survey);
+}
+
+const kith_protocol *kith_survey_protocol(const kith_survey *survey)
+{
+    return &survey->protocol;
+}
+
+const int64_t *kith_survey_periods(const kith_survey *survey)
+{
+    return survey->periods[survey->graph->labels.type];
+}
+
+kith_status kith_survey_sort(const kith_survey *survey, uint32_t *nodes, int64_t count)
+{
+    KITH_SCRATCH(scratch);
+    const int target = survey->graph->labels.type;
+    const int64_t *periods = survey->periods[target];
+    uint64_t *keys;
+    KITH_TRY(KITH_ALLOC(&scratch, &keys, count));
+    for (int64_t i = 0; i < count; i++) keys[i] = survey->keys[target][nodes[i]];
+    KITH_TRY(kith_sort_keys(keys, nodes, count));
+    if (!periods) return KITH_OK;
+    for (int64_t i = 0; i < count; i++) keys[i] = (uint64_t)periods[nodes[i]] - (uint64_t)INT64_MIN;
+    return kith_sort_keys(keys, nodes, count);
+}

@@ -1,0 +1,172 @@
+/* Snapshots: the nodes and edges that a view shows. */
+#include "graph/survey.h"
+
+#include <math.h>
+
+#define HIDDEN UINT32_MAX
+
+static bool is_visible(const kith_view *view, int t, int64_t row)
+{
+    const kith_survey *survey = view->survey;
+    const uint8_t *split = survey->graph->types[t].split;
+    if (survey->protocol.hide_unseen && split && split[row] == KITH_SPLIT_UNSEEN) return false;
+    return !survey->periods[t] || survey->periods[t][row] <= view->period;
+}
+
+/* *numbers maps stored rows to the view's; it stays NULL when nothing is hidden. */
+static kith_status show_type(kith_arena *arena, kith_arena *scratch, kith_view *view, int t,
+                             uint32_t **numbers)
+{
+    const kith_survey *survey = view->survey;
+    const kith_node_type *stored = &survey->graph->types[t];
+    kith_view_type *type = &view->types[t];
+    *type =
+        (kith_view_type){.stored = stored, .keys = survey->keys[t], .periods = survey->periods[t]};
+    for (int64_t row = 0; row < stored->count; row++) type->count += is_visible(view, t, row);
+    if (type->count == stored->count) return KITH_OK;
+
+    uint32_t *rows, next = 0;
+    uint64_t *keys;
+    int64_t *periods = NULL;
+    KITH_TRY(KITH_ALLOC(scratch, numbers, stored->count));
+    KITH_TRY(KITH_ALLOC(arena, &rows, type->count));
+    KITH_TRY(KITH_ALLOC(arena, &keys, type->count));
+    if (type->periods) KITH_TRY(KITH_ALLOC(arena, &periods, type->count));
+    for (int64_t row = 0; row < stored->count; row++) {
+        (*numbers)[row] = is_visible(view, t, row) ? next : HIDDEN;
+        if ((*numbers)[row] == HIDDEN) continue;
+        rows[next] = (uint32_t)row;
+        keys[next] = type->keys[row];
+        if (periods) periods[next] = type->periods[row];
+        next++;
+    }
+    *type = (kith_view_type){stored, type->count, rows, keys, periods};
+    return KITH_OK;
+}
+
+typedef struct {
+    const kith_adjacency *stored;
+    const uint32_t *rows;    /* of the visible nodes at this end */
+    const uint32_t *numbers; /* of the nodes at the other end */
+    double end;              /* edges from this time on are hidden */
+} edge_filter;
+
+/* Counts a node's visible edges, and stores them too unless index is NULL. */
+static uint64_t filter_row(const edge_filter *filter, int64_t node, uint32_t *index, float *value)
+{
+    const kith_csr *edges = &filter->stored->edges;
+    const double *time = filter->stored->time;
+    const int64_t row = filter->rows ? filter->rows[node] : node;
+    uint64_t count = 0;
+    for (uint64_t e = edges->offset[row]; e < edges->offset[row + 1]; e++) {
+        const uint32_t other = filter->numbers ? filter->numbers[edges->index[e]] : edges->index[e];
+        const bool shown = other != HIDDEN && !(time && time[e] >= filter->end);
+        if (index && shown) index[count] = other;
+        if (value && shown) value[count] = edges->value[e];
+        count += shown;
+    }
+    return count;
+}
+
+static kith_status show_edges(kith_arena *arena, const edge_filter *filter, int64_t rows,
+                              int64_t cols, kith_csr *out)
+{
+    *out = filter->stored->edges;
+    if (!filter->rows && !filter->numbers && !(filter->stored->time && isfinite(filter->end)))
+        return KITH_OK;
+    uint64_t *offset;
+    uint32_t *index;
+    float *value = NULL;
+    KITH_TRY(KITH_ALLOC(arena, &offset, rows + 1));
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int64_t node = 0; node < rows; node++)
+        offset[node + 1] = filter_row(filter, node, NULL, NULL);
+    for (int64_t node = 0; node < rows; node++) offset[node + 1] += offset[node];
+
+    KITH_TRY(KITH_ALLOC(arena, &index, (int64_t)offset[rows]));
+    if (out->value) KITH_TRY(KITH_ALLOC(arena, &value, (int64_t)offset[rows]));
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int64_t node = 0; node < rows; node++)
+        filter_row(filter, node, index + offset[node], value ? value + offset[node] : NULL);
+    *out = (kith_csr){rows, cols, offset, index, value};
+    return KITH_OK;
+}
+
+static kith_status show_relation(kith_arena *arena, kith_view *view, int r,
+                                 uint32_t *const *numbers, double end)
+{
+    const kith_relation *stored = &view->survey->graph->relations[r];
+    const kith_view_type *from = &view->types[stored->from], *to = &view->types[stored->to];
+    kith_view_relation *relation = &view->relations[r];
+    *relation = (kith_view_relation){.name = stored->name,
+                                     .from = stored->from,
+                                     .to = stored->to,
+                                     .undirected = stored->undirected};
+    KITH_TRY(show_edges(arena,
+                        &(edge_filter){&stored->forward, from->rows, numbers[stored->to], end},
+                        from->count, to->count, &relation->forward));
+    relation->backward = relation->forward;
+    if (stored->undirected) return KITH_OK;
+    return show_edges(arena,
+                      &(edge_filter){&stored->backward, to->rows, numbers[stored->from], end},
+                      to->count, from->count, &relation->backward);
+}
+
+/* Fills in a view whose survey, period, first and count are set. */
+static kith_status show(kith_arena *arena, const uint32_t *request, kith_view *view)
+{
+    KITH_SCRATCH(scratch);
+    const kith_graph *graph = view->survey->graph;
+    const kith_protocol *protocol = &view->survey->protocol;
+    uint32_t **numbers, *nodes;
+    view->type_count = graph->type_count;
+    view->relation_count = graph->relation_count;
+    view->target = graph->labels.type;
+    view->classes = protocol->classes.count;
+    KITH_TRY(KITH_ALLOC(arena, &view->types, graph->type_count));
+    KITH_TRY(KITH_ALLOC(arena, &view->relations, graph->relation_count));
+    KITH_TRY(KITH_ALLOC(&scratch, &numbers, graph->type_count));
+
+    const double end =
+        view->period == KITH_UNDATED ? INFINITY : kith_period_end(&protocol->periods, view->period);
+    for (int t = 0; t < graph->type_count; t++)
+        KITH_TRY(show_type(arena, &scratch, view, t, &numbers[t]));
+    for (int r = 0; r < graph->relation_count; r++)
+        KITH_TRY(show_relation(arena, view, r, numbers, end));
+
+    KITH_TRY(KITH_ALLOC(arena, &nodes, view->count));
+    for (int64_t i = 0; i < view->count; i++) {
+        const uint32_t row = request[view->first + i];
+        nodes[i] = numbers[view->target] ? numbers[view->target][row] : row;
+        if (nodes[i] == HIDDEN)
+            return kith_fail(KITH_EUSAGE, "an unseen node cannot be trained on");
+    }
+    view->nodes = nodes;
+    return KITH_OK;
+}
+
+kith_status kith_view_open(kith_arena *arena, const kith_survey *survey, const uint32_t *request,
+                           int64_t first, int64_t count, kith_view *view)
+{
+    *view = (kith_view){
+        .survey = survey, .period = KITH_UNDATED, .first = first, .count = count - first};
+    if (survey->protocol.arrival) {
+        const int64_t *periods = kith_survey_periods(survey);
+        view->period = periods[request[first]];
+        view->count = 1;
+        while (first + view->count < count && periods[request[first + view->count]] == view->period)
+            view->count++;
+    }
+    return show(arena, request, view);
+}
+
+kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey, kith_view *view)
+{
+    const int64_t *periods = kith_survey_periods(survey);
+    int64_t latest = KITH_ALWAYS;
+    for (int64_t row = 0; survey->protocol.arrival && row < survey->labels.rows; row++)
+        if (kith_csr_degree(&survey->labels, row) && periods[row] != KITH_UNDATED)
+            latest = kith_max(latest, periods[row]);
+    *view = (kith_view){.survey = survey, .period = latest == KITH_ALWAYS ? KITH_UNDATED : latest};
+    return show(arena, NULL, view);
+}
