@@ -63,6 +63,16 @@ endif()
 add_library(kith_static STATIC ${objects})
 target_link_libraries(kith_static PUBLIC kith_inside)
 
+add_library(kith SHARED ${objects})
+target_include_directories(kith PUBLIC include)
+target_link_libraries(kith PRIVATE kith_inside)
+
+# The command line sees only the public header.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(kith_cli ${cli_sources})
+target_link_libraries(kith_cli PRIVATE kith PkgConfig::jansson)
+set_target_properties(kith_cli PROPERTIES OUTPUT_NAME kith)
+
 if(KITH_TESTS)
   enable_testing()
   add_subdirectory(tests)

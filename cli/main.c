@@ -1,0 +1,82 @@
+#include "cli.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static kith_status run(const cli_command *command, char **report)
+{
+    const char *name = command->operation->name, *const *inputs = command->inputs;
+    const char *output = command->output;
+    const kith_options *options = command->options;
+    if (strcmp(name, "import") == 0) return kith_import(inputs[0], output, options, report);
+    if (strcmp(name, "info") == 0) return kith_info(inputs[0], options, report);
+    if (strcmp(name, "synth") == 0) return kith_synth(output, options, report);
+    if (strcmp(name, "train") == 0) return kith_train(inputs[0], output, options, report);
+    if (strcmp(name, "predict") == 0)
+        return kith_predict(inputs[0], inputs[1], output, options, report);
+    if (strcmp(name, "eval") == 0) return kith_eval(inputs[0], inputs[1], options, report);
+    return kith_selftest(options, report);
+}
+
+static int run_and_show(const cli_command *command)
+{
+    char *text;
+    cli_progress_start(command);
+    const kith_status status = run(command, &text);
+    cli_progress_finish();
+    if (status != KITH_OK) {
+        cli_print(stderr, "kith: %s\n", kith_last_error());
+        /* Dying of the signal, now that the drafts are gone, lets a calling shell stop too. */
+        if (cli_caught_signal()) raise(cli_caught_signal());
+        return status == KITH_EUSAGE ? EXIT_BAD_USAGE : EXIT_BAD_DATA;
+    }
+    json_t *report = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (command->json) {
+        json_dumpf(report, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+        putchar('\n');
+    } else {
+        cli_show(command, report);
+    }
+    json_decref(report);
+    kith_report_free(text);
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(int count, char **arguments)
+{
+    const char *name = count ? arguments[0] : "";
+    const bool help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");
+    if (count == 0 || (help && count == 1)) {
+        cli_help(help ? stdout : stderr);
+        return help ? EXIT_SUCCESS : EXIT_BAD_USAGE;
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("kith " KITH_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    cli_command command = {.help = help};
+    name = arguments[help];
+    for (size_t i = 0; (command.operation = kith_operation_at(i)); i++)
+        if (strcmp(command.operation->name, name) == 0) break;
+    if (!command.operation || kith_options_create(name, &command.options) != KITH_OK) {
+        cli_print(stderr, "kith: there is no command '%s'; see kith --help\n", name);
+        return EXIT_BAD_USAGE;
+    }
+    int code = EXIT_BAD_USAGE;
+    if (help || cli_parse(arguments + 1, &command)) {
+        if (command.help) cli_command_help(command.operation);
+        code = command.help ? EXIT_SUCCESS : run_and_show(&command);
+    }
+    kith_options_free(command.options);
+    return code;
+}
+
+int main(int count, char **arguments)
+{
+    const int code = dispatch(count - 1, arguments + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return code;
+    perror("kith: cannot write the report");
+    return EXIT_BAD_DATA;
+}

@@ -1,0 +1,52 @@
+/* A model of any family: its recipe, classes, fitted arrays and one or more networks. */
+#pragma once
+
+#include "models/family.h"
+#include "nn/metrics.h"
+
+/* It does not move once opened, because its parts point at each other. */
+typedef struct {
+    kith_archive archive; /* archive.about holds everything that is not an array */
+    kith_options recipe;
+    const kith_family *family;
+    kith_protocol protocol;
+    bool timed; /* the labelled type has a time */
+    kith_decision decision;
+    const float *class_odds; /* or NULL */
+    const char *folder;      /* of a large ensemble's shards, or NULL */
+} kith_model;
+
+/* path is a .safetensors file, or the folder of a large ensemble. */
+KITH_NODISCARD kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *model);
+
+/* Whether a path is a folder with an index of shards. */
+bool kith_path_is_ensemble(const char *path);
+
+/* Stores the fields above in the archive, and writes it to path or into model->folder. */
+KITH_NODISCARD kith_status kith_model_save(kith_model *model, const char *path);
+
+/* A member's network goes into the archive or, with a folder, straight to a shard. */
+KITH_NODISCARD kith_status kith_model_save_member(kith_model *model, int member,
+                                                  const kith_net *net);
+KITH_NODISCARD kith_status kith_model_load_member(const kith_model *model, int member,
+                                                  kith_net *net);
+
+/* The words for the protocol that go with every score. */
+const char *kith_model_protocol(const kith_model *model);
+
+KITH_NODISCARD kith_status kith_model_describe(const kith_model *model, json_t *report);
+
+/* Trains on a graph's labels, writes the model to path, and adds the outcome to the report. given
+ * holds options by name; those that are not the recipe's are ignored. */
+KITH_NODISCARD kith_status kith_model_train(kith_device *device, const kith_graph *graph,
+                                            json_t *given, const char *path, json_t *report);
+
+/* Receives the probabilities of some nodes: a row of the model's classes for each. */
+typedef kith_status (*kith_scored)(void *user, const uint32_t *nodes, int64_t count,
+                                   const float *probabilities);
+
+/* Scores rows of the labelled type, in pages that fit the memory budget and in an order of its
+ * own, into which it sorts nodes. The graph is bound to the model's schema. */
+KITH_NODISCARD kith_status kith_model_score(kith_device *device, kith_model *model,
+                                            const kith_graph *graph, uint32_t *nodes, int64_t count,
+                                            kith_scored receive, void *user);

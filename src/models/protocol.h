@@ -1,0 +1,9 @@
+/* Settling what a training run may see, from its options and its graph. */
+#pragma once
+
+#include "models/model.h"
+
+/* Sets the model's recipe, family, protocol and classes, or says why the graph cannot be trained
+ * on. given holds options by name. */
+KITH_NODISCARD kith_status kith_model_begin(kith_arena *arena, const kith_graph *graph,
+                                            json_t *given, kith_model *model);

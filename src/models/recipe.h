@@ -1,0 +1,29 @@
+/* A recipe is the training options with every choice filled in. It is stored in the model, so
+ * training and prediction read their settings from the same place. */
+#pragma once
+
+#include "base/options.h"
+#include "features/emde.h"
+
+extern const kith_option kith_recipe_options[];
+
+/* Takes the recipe's options from a JSON object, checking each; it ignores other keys. */
+KITH_NODISCARD kith_status kith_recipe_from(kith_arena *arena, json_t *values, kith_options *out);
+
+typedef struct {
+    const char *option;
+    double value;
+} kith_choice;
+
+/* Fills in those of the options that were not given. */
+KITH_NODISCARD kith_status kith_recipe_choose(kith_options *recipe, const kith_choice *choices,
+                                              int count);
+
+/* The key of the random stream that the recipe's seed gives to a purpose. */
+uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose);
+
+kith_norm kith_recipe_norm(const kith_options *recipe);
+kith_sketch_shape kith_recipe_sketch(const kith_options *recipe);
+
+/* A bit per kith_split whose labels train. */
+unsigned kith_recipe_splits(const kith_options *recipe);

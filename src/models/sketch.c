@@ -1,0 +1,180 @@
+/* The default sketch model's sizes, network and schedule. */
+#include "models/sketch.h"
+
+#include "base/job.h"
+#include "nn/layers.h"
+
+#include <stdio.h>
+
+/* In training nodes. */
+enum { MEDIUM = 4096, LARGE = 32768 };
+
+/* The weight of the oldest examples, which then still come up about once. */
+#define LEAST_WEIGHT (1 / 16.F)
+
+static int64_t newest_period(kith_training_nodes training)
+{
+    int64_t last = training.count - 1;
+    while (last > 0 && training.periods[last] == KITH_UNDATED) last--;
+    return training.periods[last];
+}
+
+/* The periods that hold the newest third of the training nodes. */
+static double half_life(kith_training_nodes training)
+{
+    if (!training.periods) return 0;
+    const int64_t newest = newest_period(training);
+    const int64_t third = kith_min(training.periods[training.count * 2 / 3], newest);
+    return fmin((double)newest - (double)third + 1, 1e18);
+}
+
+static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
+                                kith_training_nodes training)
+{
+    const int64_t n = training.count;
+    const bool whole = !kith_survey_protocol(view->survey)->arrival;
+    const bool featureless = view->types[view->target].stored->column_count == 0;
+    const int64_t content = kith_clamp(8 * llround(sqrt((double)n) / 4), 16, 256);
+    const int64_t width = kith_clamp(kith_round_up(view->classes / 2, 256), 256, 1024);
+    const kith_choice choices[] = {
+        {"layers", 2},
+        {"width", (double)width},
+        {"dropout", n >= MEDIUM ? 0.3 : 0.5},
+        {"input-dropout", n >= MEDIUM ? 0.1 : 0.3},
+        /* Training nodes then see later labels, which the newest nodes never have. */
+        {"block-dropout", training.periods && whole ? 0.3 : 0.1},
+        {"batch", n >= LARGE ? 512 : 256},
+        {"learning-rate", 3e-3},
+        {"weight-decay", 0.05},
+        {"folds", n >= LARGE ? 3 : 5},
+        {"half-life", half_life(training)},
+        {"content-width", (double)content},
+        {"raw-width", (double)n},
+        {"cleora-width", featureless && view->relation_count ? (whole ? 256 : 128) : 0},
+        {"sketch-depth", 8},
+        {"sketch-bits", 5},
+    };
+    KITH_TRY(kith_recipe_choose(recipe, choices, KITH_COUNT(choices)));
+    KITH_TRY(kith_option_choose_text(recipe, "norm", n >= LARGE ? "batch" : "layer"));
+    return kith_option_choose_text(recipe, "calibrate", training.periods ? "drift" : "temperature");
+}
+
+static kith_status fit(const kith_setting *setting, const kith_view *view,
+                       kith_training_nodes training)
+{
+    enum { OTHER_CONTENT = 64 };
+    kith_options *recipe = setting->recipe;
+    KITH_TRY(choose_sizes(recipe, view, training));
+    if (kith_survey_protocol(view->survey)->arrival &&
+        training.periods[0] == newest_period(training))
+        kith_warn("every training node is in one period, so none has earlier labels to learn from: "
+                  "try a shorter --period, or --whole-graph");
+
+    const int64_t content = kith_option_integer(recipe, "content-width");
+    for (int t = 0; t < view->type_count; t++)
+        if (view->types[t].stored->column_count)
+            KITH_TRY(
+                kith_encoder_fit(setting->device, view, t,
+                                 t == view->target ? content : kith_min(content, OTHER_CONTENT),
+                                 kith_recipe_key(recipe, "content"), setting->archive));
+    return kith_option_integer(recipe, "cleora-width") ? kith_fit_cleora_blocks(setting, view)
+                                                       : KITH_OK;
+}
+
+static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
+{
+    kith_sketch_inputs *self = (kith_sketch_inputs *)inputs;
+    const kith_options *recipe = self->setting->recipe;
+    const int64_t width = kith_option_integer(recipe, "width");
+    const float input_dropout = (float)kith_option_number(recipe, "input-dropout");
+    const kith_transform_steps drop_blocks = {
+        .dropout = (float)kith_option_number(recipe, "block-dropout"), .groups = self->block_of};
+    const kith_transform_steps activate = {.norm = kith_recipe_norm(recipe),
+                                           .activation = KITH_RELU,
+                                           .dropout = (float)kith_option_number(recipe, "dropout")};
+    int64_t raw_entries = 0;
+    for (int64_t r = 0; r < self->raw.rows; r++)
+        raw_entries = kith_max(raw_entries, kith_csr_degree(&self->raw, r));
+
+    self->dense_input = kith_dense_input(net, batch, self->dense.cols);
+    self->raw_input =
+        self->raw.cols ? kith_sparse_input(net, batch, self->raw.cols, raw_entries) : NULL;
+    kith_tensor *parts[] = {
+        kith_transform(net, NULL, kith_drop(net, self->dense_input, input_dropout), drop_blocks),
+        kith_drop(net, self->raw_input, input_dropout),
+    };
+    kith_tensor *h = kith_linear_parts(net, "input", parts, self->raw.cols ? 2 : 1, width);
+    for (int layer = 1; layer < kith_option_integer(recipe, "layers"); layer++) {
+        char name[32];
+        snprintf(name, sizeof name, "layer%d", layer);
+        h = kith_add(net, h, kith_linear(net, name, kith_transform(net, name, h, activate), width));
+    }
+    return kith_linear_from_zero(net, "output", kith_transform(net, "output", h, activate),
+                                 self->classes);
+}
+
+static kith_status feed(kith_feeder *feeder, const uint32_t *examples, int64_t count)
+{
+    const kith_sketch_inputs *self = (kith_sketch_inputs *)feeder;
+    kith_tensor_resize(self->dense_input, count);
+    KITH_TRY(kith_matrix_gather(self->dense_input->value, self->dense, examples));
+    if (!self->raw_input) return KITH_OK;
+
+    kith_device *device = self->setting->device;
+    const kith_sparse raw = kith_sparse_of(&self->raw);
+    kith_tensor_resize(self->raw_input, count);
+    KITH_TRY(KITH_RUN(device, clear, &self->raw_input->sparse));
+    return KITH_RUN(device, append, &self->raw_input->sparse, 0, &raw, examples);
+}
+
+static kith_status open_inputs(kith_arena *arena, const kith_setting *setting,
+                               const uint32_t *nodes, int64_t count, kith_inputs **out)
+{
+    kith_sketch_inputs *self;
+    KITH_TRY(KITH_ALLOC(arena, &self, 1));
+    *self = (kith_sketch_inputs){
+        .inputs = {.feeder.feed = feed, .build = build}, .setting = setting, .arena = arena};
+    *out = &self->inputs;
+    KITH_TRY(kith_json_own(arena, json_array(), &self->inputs.blocks));
+    return kith_sketch_fill(self, nodes, count);
+}
+
+static kith_status schedule(kith_arena *arena, const kith_options *recipe,
+                            kith_training_nodes training, int64_t epoch_steps, kith_schedule *out)
+{
+    enum { FEWEST_STEPS = 100 };
+    const bool large = training.count >= LARGE;
+    const int64_t asked = kith_asked_steps(recipe, epoch_steps);
+    const int checks = large ? 4 : 20;
+    *out = (kith_schedule){
+        .cycles = {{
+            .steps = asked ? asked : kith_max((large ? 8 : 10) * epoch_steps, FEWEST_STEPS),
+            .planned = 1,
+            .peak = (float)kith_option_number(recipe, "learning-rate"),
+            .first = 0.04F,
+            .rise = 0.1F,
+            .weight_decay = (float)kith_option_number(recipe, "weight-decay"),
+        }},
+        .checks = checks,
+        .patience = asked ? 0 : checks / 2,
+    };
+    if (!training.periods) return KITH_OK;
+
+    float *weights;
+    const int64_t newest = newest_period(training);
+    const double life = kith_option_number(recipe, "half-life");
+    KITH_TRY(KITH_ALLOC(arena, &weights, training.count));
+    for (int64_t i = 0; i < training.count; i++)
+        weights[i] = fmaxf(kith_recency(life, training.periods[i], newest), LEAST_WEIGHT);
+    out->weights = weights;
+    return KITH_OK;
+}
+
+const kith_family kith_sketch_family = {
+    .model = "sketch",
+    .unused = (const char *const[]){"expansion", NULL},
+    .stores_inputs = true,
+    .fit = fit,
+    .open = open_inputs,
+    .schedule = schedule,
+};

@@ -1,0 +1,104 @@
+#include "graph/classes.h"
+#include "models/scores.h"
+#include "tasks/task.h"
+
+static const kith_option eval_options[] = {
+    {"split", KITH_OPTION_CHOICE, NULL, "train|valid|test|unseen",
+     .help = "score only this split; by default, each that was not trained on"},
+    {0},
+};
+
+const kith_operation kith_eval_operation = {
+    "eval",
+    "score a model against a graph's labels",
+    {"MODEL", "GRAPH"},
+    NULL,
+    {eval_options, kith_device_options, kith_job_options},
+};
+
+typedef struct {
+    const uint8_t *split;
+    kith_csr truth; /* a row per node */
+    kith_tally tallies[KITH_SPLIT_COUNT];
+} evaluation;
+
+static kith_status count_page(void *user, const uint32_t *nodes, int64_t count,
+                              const float *probabilities)
+{
+    evaluation *e = user;
+    for (int64_t i = 0; i < count; i++) {
+        kith_tally *tally = &e->tallies[e->split[nodes[i]]];
+        kith_tally_add(tally, probabilities + i * tally->decision.classes, &e->truth, nodes[i]);
+    }
+    return KITH_OK;
+}
+
+/* The model's classes, and then those that only the graph has. */
+static kith_status name_classes(kith_arena *arena, const kith_graph *graph,
+                                const kith_strings *classes, kith_text **names)
+{
+    uint32_t *numbers;
+    int64_t total;
+    KITH_TRY(kith_classes_match(arena, graph, classes, &numbers, &total));
+    KITH_TRY(KITH_ALLOC(arena, names, total));
+    for (int64_t c = 0; c < classes->count; c++) (*names)[c] = kith_string_at(classes, c);
+    for (int64_t c = 0; c < graph->labels.classes.count; c++)
+        (*names)[numbers[c]] = kith_string_at(&graph->labels.classes, c);
+    return KITH_OK;
+}
+
+static kith_status choose_splits(const kith_task *task, const kith_model *model, unsigned *splits)
+{
+    const unsigned trained = model->protocol.label_splits;
+    *splits = kith_option_given(task->options, "split") ? kith_task_splits(task)
+                                                        : ~trained & ~(1U << KITH_SPLIT_NONE);
+    if (*splits & trained & 1U << KITH_SPLIT_VALID)
+        return kith_fail(
+            KITH_EUSAGE,
+            "the model was trained on the validation labels, so it has no validation score");
+    return KITH_OK;
+}
+
+static kith_status eval(const kith_task *task)
+{
+    kith_device *device;
+    kith_model model;
+    kith_graph graph;
+    unsigned splits;
+    uint32_t *nodes;
+    int64_t count;
+    KITH_TRY(kith_task_device(task, &device));
+    KITH_TRY(kith_task_model_and_graph(task, &model, &graph));
+    KITH_TRY(choose_splits(task, &model, &splits));
+    KITH_TRY(kith_nodes_in(task->arena, &graph, splits, true, &nodes, &count));
+    if (count == 0)
+        return kith_fail(KITH_EDATA, "%s has no labels to score against in %s", graph.path,
+                         kith_option_given(task->options, "split")
+                             ? "that split"
+                             : "the splits that were not trained on");
+
+    const kith_strings *classes = &model.protocol.classes;
+    evaluation e = {.split = graph.types[graph.labels.type].split};
+    kith_text *names;
+    KITH_TRY(kith_labels_of(
+        task->arena, &graph, classes,
+        (kith_label_request){.count = graph.labels.of_node.rows, .splits = splits}, &e.truth));
+    KITH_TRY(name_classes(task->arena, &graph, classes, &names));
+    for (kith_split split = 0; split < KITH_SPLIT_COUNT; split++)
+        KITH_TRY(kith_tally_new(task->arena, &model.decision, e.truth.cols, &e.tallies[split]));
+    KITH_TRY(kith_model_score(device, &model, &graph, nodes, count, count_page, &e));
+
+    KITH_TRY(kith_json_set(task->report, "protocol", json_string(kith_model_protocol(&model))));
+    for (kith_split split = 0; split < KITH_SPLIT_COUNT; split++)
+        if (e.tallies[split].rows)
+            KITH_TRY(kith_scores_report(&model, &e.tallies[split], kith_split_name(split), names,
+                                        task->report));
+    return KITH_OK;
+}
+
+kith_status kith_eval(const char *model, const char *graph, const kith_options *options,
+                      char **report)
+{
+    return kith_task_run(&kith_eval_operation,
+                         (kith_task){.options = options, .inputs = {model, graph}}, eval, report);
+}

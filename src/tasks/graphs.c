@@ -1,0 +1,91 @@
+/* The operations that make and describe graphs. */
+#include "import/import.h"
+#include "import/synth.h"
+#include "tasks/task.h"
+
+static const kith_option import_options[] = {
+    {"split", KITH_OPTION_TEXT, NULL, "COLUMN", .help = "the column to take the split from"},
+    {"skip-dangling", KITH_OPTION_FLAG,
+     .help = "drop and count edges to unknown ids, instead of failing"},
+    {0},
+};
+
+const kith_operation kith_import_operation = {
+    "import", "turn a graph.json and its tables into a graph",       {"SOURCE"},
+    "GRAPH",  {import_options, kith_seed_options, kith_job_options},
+};
+
+static kith_status describe_graph(const kith_task *task, const char *path)
+{
+    kith_graph graph;
+    KITH_TRY(kith_graph_open(task->arena, path, &graph));
+    return kith_graph_describe(&graph, task->report);
+}
+
+static kith_status import(const kith_task *task)
+{
+    const kith_import_settings settings = {
+        .split_column = kith_option_text(task->options, "split"),
+        .skip_dangling = kith_option_flag(task->options, "skip-dangling"),
+        .seed = (uint64_t)kith_option_integer(task->options, "seed"),
+    };
+    KITH_TRY(kith_import_graph(task->inputs[0], task->output, &settings));
+    return describe_graph(task, task->output);
+}
+
+kith_status kith_import(const char *source, const char *graph, const kith_options *options,
+                        char **report)
+{
+    return kith_task_run(&kith_import_operation,
+                         (kith_task){.options = options, .inputs = {source}, .output = graph},
+                         import, report);
+}
+
+const kith_operation kith_info_operation = {
+    "info", "describe a graph or a model", {"GRAPH|MODEL"}, NULL, {kith_job_options},
+};
+
+static kith_status info(const kith_task *task)
+{
+    const char *path = task->inputs[0];
+    if (kith_path_is_folder(path) && !kith_path_is_ensemble(path))
+        return describe_graph(task, path);
+    kith_model model;
+    KITH_TRY(kith_model_open(task->arena, path, &model));
+    return kith_model_describe(&model, task->report);
+}
+
+kith_status kith_info(const char *graph_or_model, const kith_options *options, char **report)
+{
+    return kith_task_run(&kith_info_operation,
+                         (kith_task){.options = options, .inputs = {graph_or_model}}, info, report);
+}
+
+static const kith_option synth_options[] = {
+    {"scale", KITH_OPTION_NUMBER, "0.0002", "FRACTION", 1e-6, 1,
+     "the size, as a share of MAG240M's"},
+    {"labelled", KITH_OPTION_NUMBER, NULL, "FRACTION", 1e-6, 1, "the share of papers with a label"},
+    {"layout", KITH_OPTION_CHOICE, "tables", "tables", .help = "how the files are laid out"},
+    {0},
+};
+
+const kith_operation kith_synth_operation = {
+    "synth",  "generate an academic graph as plain tables",         {0},
+    "FOLDER", {synth_options, kith_seed_options, kith_job_options},
+};
+
+static kith_status synth(const kith_task *task)
+{
+    const kith_synth_settings settings = {
+        .scale = kith_option_number(task->options, "scale"),
+        .labelled = kith_option_number(task->options, "labelled"),
+        .seed = (uint64_t)kith_option_integer(task->options, "seed"),
+    };
+    return kith_synth_tables(task->output, &settings, task->report);
+}
+
+kith_status kith_synth(const char *folder, const kith_options *options, char **report)
+{
+    return kith_task_run(&kith_synth_operation, (kith_task){.options = options, .output = folder},
+                         synth, report);
+}

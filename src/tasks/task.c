@@ -1,0 +1,133 @@
+#include "tasks/task.h"
+
+#include "base/job.h"
+#include "graph/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const kith_option kith_job_options[] = {
+    {"threads", KITH_OPTION_INTEGER, NULL, "N", 1, 1024,
+     "threads; by default, all that the process may use"},
+    {"memory", KITH_OPTION_BYTES, NULL, "SIZE",
+     .help = "the memory budget, such as 4G; by default, the machine's or its cgroup's"},
+    {0},
+};
+
+const kith_option kith_device_options[] = {
+    {"device", KITH_OPTION_CHOICE, "cpu", "cpu|cuda", .help = "where to compute"},
+    {"precision", KITH_OPTION_CHOICE, NULL, "fp32|bf16",
+     .help = "of products; by default, bf16 where the hardware has it"},
+    {0},
+};
+
+const kith_operation *kith_operation_at(size_t index)
+{
+    static const kith_operation *const operations[] = {
+        &kith_import_operation,   &kith_info_operation,    &kith_synth_operation,
+        &kith_train_operation,    &kith_predict_operation, &kith_eval_operation,
+        &kith_selftest_operation,
+    };
+    return index < (size_t)KITH_COUNT(operations) ? operations[index] : NULL;
+}
+
+kith_status kith_options_create(const char *operation, kith_options **out)
+{
+    if (!operation || !out) return kith_fail(KITH_EUSAGE, "an operation and out are required");
+    const kith_operation *found;
+    *out = NULL;
+    for (size_t i = 0; (found = kith_operation_at(i)) && strcmp(found->name, operation) != 0;) i++;
+    if (!found) return kith_fail(KITH_EUSAGE, "there is no operation '%s'", operation);
+
+    kith_options *options = malloc(sizeof *options);
+    if (options) *options = (kith_options){.operation = found, .given = json_object()};
+    if (!options || !options->given) {
+        free(options);
+        return kith_fail(KITH_ENOMEM, "out of memory");
+    }
+    *out = options;
+    return KITH_OK;
+}
+
+void kith_options_free(kith_options *options)
+{
+    if (options) json_decref(options->given);
+    free(options);
+}
+
+void kith_report_free(char *report)
+{
+    free(report);
+}
+
+static kith_status check_paths(const kith_operation *operation, const kith_task *task)
+{
+    if (operation->output && (!task->output || !*task->output))
+        return kith_fail(KITH_EUSAGE, "%s needs a path for its output %s", operation->name,
+                         operation->output);
+    for (int i = 0; operation->inputs[i]; i++) {
+        const char *input = task->inputs[i];
+        if (!input || !*input)
+            return kith_fail(KITH_EUSAGE, "%s needs a path for %s", operation->name,
+                             operation->inputs[i]);
+        /* A graph may be imported into the folder of its tables. */
+        if (task->output && operation != &kith_import_operation &&
+            kith_paths_overlap(task->output, input))
+            return kith_fail(KITH_EUSAGE, "the output %s would overwrite the input %s",
+                             task->output, input);
+    }
+    return KITH_OK;
+}
+
+kith_status kith_task_run(const kith_operation *operation, kith_task task,
+                          kith_status (*body)(const kith_task *), char **report)
+{
+    KITH_SCRATCH(arena);
+    const double started = kith_now();
+    kith_options defaults;
+    if (report) *report = NULL;
+    KITH_TRY(kith_options_init(&arena, operation, &defaults));
+    task.arena = &arena;
+    if (!task.options) task.options = &defaults;
+    if (task.options->operation != operation)
+        return kith_fail(KITH_EUSAGE, "%s was given options for %s", operation->name,
+                         task.options->operation->name);
+    KITH_TRY(check_paths(operation, &task));
+
+    KITH_TRY(kith_job_begin(&arena,
+                            &(kith_job_settings){(int)kith_option_integer(task.options, "threads"),
+                                                 kith_option_integer(task.options, "memory"),
+                                                 task.options->listener, task.options->user}));
+    KITH_TRY(kith_json_own(&arena, json_object(), &task.report));
+    KITH_TRY(body(&task));
+    KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
+    KITH_TRY(kith_json_set(task.report, "seconds", json_real(kith_now() - started)));
+    if (!report) return KITH_OK;
+    *report = json_dumps(task.report, JSON_REAL_PRECISION(15));
+    return *report ? KITH_OK : kith_fail(KITH_ENOMEM, "out of memory");
+}
+
+kith_status kith_task_device(const kith_task *task, kith_device **device)
+{
+    return kith_device_open(task->arena, kith_option_text(task->options, "device"),
+                            kith_option_text(task->options, "precision"), device);
+}
+
+kith_status kith_task_model_and_graph(const kith_task *task, kith_model *model, kith_graph *graph)
+{
+    kith_graph stored;
+    if (kith_path_is_graph(task->inputs[0]))
+        return kith_fail(KITH_EUSAGE, "%s is a graph: give the model first, and then the graph",
+                         task->inputs[0]);
+    KITH_TRY(kith_model_open(task->arena, task->inputs[0], model));
+    KITH_TRY(kith_graph_open(task->arena, task->inputs[1], &stored));
+    return kith_schema_bind(task->arena, json_object_get(model->archive.about, "schema"), &stored,
+                            graph);
+}
+
+unsigned kith_task_splits(const kith_task *task)
+{
+    for (kith_split split = 0; split < KITH_SPLIT_COUNT; split++)
+        if (kith_option_is(task->options, "split", kith_split_name(split))) return 1U << split;
+    return ~0U;
+}

@@ -1,0 +1,32 @@
+/* What every public operation shares: its options, its job, its output and its report. */
+#pragma once
+
+#include "base/file.h"
+#include "base/options.h"
+#include "models/model.h"
+
+typedef struct {
+    kith_arena *arena;
+    const kith_options *options;
+    const char *inputs[2], *output;
+    json_t *report;
+} kith_task;
+
+extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
+    kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation;
+
+/* Tables that several operations include. */
+extern const kith_option kith_job_options[], kith_device_options[];
+
+/* Checks the task's paths and options, runs body as a job, and hands over the report. */
+KITH_NODISCARD kith_status kith_task_run(const kith_operation *operation, kith_task task,
+                                         kith_status (*body)(const kith_task *), char **report);
+
+KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device **device);
+
+/* Opens the model that is the task's first input, and binds the graph that is its second to it. */
+KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_model *model,
+                                                     kith_graph *graph);
+
+/* A bit per kith_split that --split allows. */
+unsigned kith_task_splits(const kith_task *task);

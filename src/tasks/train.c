@@ -1,0 +1,33 @@
+#include "tasks/task.h"
+
+const kith_operation kith_train_operation = {
+    "train",
+    "train a model on a graph's labels",
+    {"GRAPH"},
+    "MODEL",
+    {kith_recipe_options, kith_seed_options, kith_device_options, kith_job_options},
+};
+
+static kith_status train(const kith_task *task)
+{
+    if (kith_path_is_folder(task->output) && !kith_path_is_ensemble(task->output))
+        return kith_fail(KITH_EIO, "cannot write %s: it is a folder, and not a model",
+                         task->output);
+    kith_device *device;
+    kith_graph graph;
+    kith_draft draft;
+    KITH_TRY(kith_task_device(task, &device));
+    KITH_TRY(kith_graph_open(task->arena, task->inputs[0], &graph));
+    KITH_TRY(kith_draft_begin(task->arena, task->output, &draft));
+    draft.changes_kind = true;
+    KITH_TRY(kith_model_train(device, &graph, task->options->given, draft.path, task->report));
+    return kith_draft_publish(&draft);
+}
+
+kith_status kith_train(const char *graph, const char *model, const kith_options *options,
+                       char **report)
+{
+    return kith_task_run(&kith_train_operation,
+                         (kith_task){.options = options, .inputs = {graph}, .output = model}, train,
+                         report);
+}
