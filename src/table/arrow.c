@@ -25,6 +25,11 @@ kith_status kith_arrow_fail(const char *source, const char *message)
     /* After the cause, DuckDB quotes the query and offers options that kith's users cannot set. */
     static const char *const advice[] = {"Possible ", "\nLINE ", "Try auto-detecting",
                                          "The search space"};
+    if (message && strstr(message, "state machine reached an invalid state"))
+        message = "it is not valid CSV: look for mixed line endings, or text after a closing quote";
+    static const char preamble[] = "pending query result\nError: ";
+    if (message && strstr(message, preamble))
+        message = strstr(message, preamble) + strlen(preamble);
     char cause[1024];
     snprintf(cause, sizeof cause, "%s", message ? message : "the reader failed");
     for (int i = 0; i < KITH_COUNT(advice); i++) {

@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* Arrow batches are too small to share among threads, so a block gathers many of them. */
-enum { BLOCK_ROWS = 1 << 17, BLOCK_BYTES = 1 << 24 };
+enum { BLOCK_ROWS = 1 << 20, BLOCK_BYTES = 1 << 24 };
 
 /* Where one field's cells gather. */
 typedef struct {

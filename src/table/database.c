@@ -8,6 +8,16 @@
 #define LEAST_MEMORY ((int64_t)64 << 20)
 #define MOST_MEMORY ((int64_t)1 << 50)
 
+#ifdef __SANITIZE_ADDRESS__
+/* When a query fails, DuckDB 1.5.1's ADBC driver copies the message out, frees it, and then
+ * compares it with "Interrupted!". That only chooses among error codes, which kith treats alike. */
+__attribute__((visibility("default"))) const char *__asan_default_suppressions(void);
+const char *__asan_default_suppressions(void)
+{
+    return "interceptor_via_fun:duckdb_adbc::StatementExecuteQuery\n";
+}
+#endif
+
 struct kith_database {
     struct AdbcDatabase handle;
     struct AdbcConnection connection;
@@ -76,10 +86,12 @@ kith_status kith_database_open(kith_arena *arena, const char *beside, kith_datab
         check(opened, "DuckDB", AdbcConnectionInit(&opened->connection, &opened->handle, error)));
     *database = opened;
 
-    /* A time without a zone means the same on every machine. */
+    /* A time without a zone means the same on every machine. The buffer lets DuckDB parse the next
+     * block of rows while kith works on the last. */
     kith_sql *sql;
     KITH_TRY(kith_sql_begin(arena, &sql));
-    kith_sql_add(sql, "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'");
+    kith_sql_add(sql, "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+                      " SET streaming_buffer_size = '16MB'");
     return kith_database_run(opened, sql, "DuckDB");
 }
 

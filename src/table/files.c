@@ -40,7 +40,7 @@ kith_file_type kith_file_type_of(const char *path)
 
 const char *kith_compression_name(kith_compression compression)
 {
-    static const char *const names[] = {"none", "gzip", "zstd"};
+    static const char *const names[] = {"uncompressed", "gzip", "zstd"};
     return names[compression];
 }
 

@@ -7,7 +7,8 @@
 enum {
     MOST_TITLE_ROWS = 20,
     MOST_COLUMNS = 1 << 14,
-    HEADER_BYTES = 1 << 18,
+    SAMPLE_ROWS = 64,
+    SAMPLE_BYTES = 1 << 18,
     LINE_BYTES = 1 << 22,
     COLUMNS_SHOWN = 30,
     NO_COLUMN = -1,
@@ -70,7 +71,7 @@ static int count_found(const kith_header *header, const kith_consumer *consumer)
 static kith_status fail_to_match(const kith_header *header, const kith_field *fields, int f)
 {
     if (!fields[f].name)
-        kith_error_set("%s has no named column %d, and no other was asked for", header->path,
+        kith_error_set("%s has no name for column %d, where an id is expected", header->path,
                        f + 1);
     else if (header->column_of_field[f] == SEVERAL_COLUMNS)
         kith_error_set("%s has more than one column '%s'", header->path, fields[f].name);
@@ -89,7 +90,13 @@ static kith_status match_fields(kith_arena *arena, kith_header *header,
     KITH_TRY(KITH_ALLOC(arena, &header->column_of_field, consumer->field_count));
     for (int f = 0; f < consumer->field_count; f++) {
         header->column_of_field[f] = find_field(header, consumer->fields, f);
-        if (header->column_of_field[f] < 0) return fail_to_match(header, consumer->fields, f);
+        const int column = header->column_of_field[f];
+        if (column < 0) return fail_to_match(header, consumer->fields, f);
+        if (column != f && column < consumer->field_count && !consumer->fields[column].name)
+            return kith_fail(KITH_EDATA,
+                             "%s has '%s' as column %d, where an id is expected: name the id "
+                             "columns",
+                             header->path, header->columns[column].name, column + 1);
     }
     return KITH_OK;
 }
@@ -114,14 +121,19 @@ static void add_text_call(kith_sql *sql, const char *function, const kith_header
                  header->title_rows);
 }
 
-/* Reads the first line only, and leaves faults below it for the strict reader to report. */
-static void add_probe(kith_sql *sql, const char *function, const kith_header *header)
+/* DuckDB detects a delimiter best from rows that agree with one another. Where they do not, it can
+ * go by the first alone, and the reader then reports the row that is at fault. */
+typedef enum { BY_AGREEMENT, BY_FIRST_LINE } detection;
+
+static void add_probe(kith_sql *sql, const char *function, const kith_header *header, detection way)
 {
+    const bool agree = way == BY_AGREEMENT;
+    const int bytes = agree ? SAMPLE_BYTES : LINE_BYTES;
     add_text_call(sql, function, header);
     kith_sql_add(sql,
-                 ", all_varchar = true, ignore_errors = true, strict_mode = false, sample_size = 1,"
-                 " parallel = false, max_line_size = %d, buffer_size = %d)",
-                 HEADER_BYTES, HEADER_BYTES);
+                 ", all_varchar = true, parallel = false, sample_size = %d, ignore_errors = %s,"
+                 " max_line_size = %d, buffer_size = %d)",
+                 agree ? SAMPLE_ROWS : 1, agree ? "false" : "true", bytes, bytes);
 }
 
 void kith_header_add_reader(const kith_header *header, kith_sql *sql)
@@ -215,39 +227,65 @@ static kith_status read_json_header(kith_arena *arena, kith_database *database,
 }
 
 /* Takes the first line below the title rows for the header. */
-static kith_status read_text_line(kith_arena *arena, kith_database *database, kith_header *header)
+static kith_status read_text_line(kith_arena *arena, kith_database *database, detection way,
+                                  kith_header *header)
 {
     kith_sql *sniff, *line;
     KITH_TRY(kith_sql_begin(arena, &sniff));
     kith_sql_add(sniff, "SELECT Delimiter, '' FROM");
-    add_probe(sniff, "sniff_csv", header);
+    add_probe(sniff, "sniff_csv", header, way);
     KITH_TRY(query_columns(arena, database, sniff, header));
     header->delimiter = header->count ? header->columns[0].name[0] : ',';
 
     KITH_TRY(kith_sql_begin(arena, &line));
     kith_sql_add(line, "SELECT unnest(list_value(*COLUMNS(*))), 'VARCHAR' FROM (FROM");
-    add_probe(line, "read_csv", header);
+    add_probe(line, "read_csv", header, way);
     kith_sql_add(line, " LIMIT 1)");
     return query_columns(arena, database, line, header);
 }
 
-/* The header is the first line that names a wanted column, or two columns when they are taken by
- * position. Failing that, the widest line will do for the message. */
+/* Keeps the line if it names a wanted column, or two columns when they are taken by position.
+ * Failing that, the widest line so far is kept, for the message. */
+static bool consider_line(const kith_header *line, const kith_consumer *consumer,
+                          kith_header *header)
+{
+    const bool found =
+        consumer->fields[0].name ? count_found(line, consumer) > 0 : count_named(line) > 1;
+    if (found || count_named(line) > count_named(header)) *header = *line;
+    return found;
+}
+
+static kith_status try_line(kith_arena *arena, kith_database *database,
+                            const kith_consumer *consumer, int title_rows, kith_header *header,
+                            bool *found)
+{
+    kith_header line = *header;
+    line.title_rows = title_rows;
+    kith_status status = KITH_OK;
+    for (detection way = BY_AGREEMENT; way <= BY_FIRST_LINE && !*found; way++) {
+        status = read_text_line(arena, database, way, &line);
+        *found = status == KITH_OK && consider_line(&line, consumer, header);
+    }
+    if (status != KITH_EDATA) return status;
+    return kith_fail(KITH_EDATA,
+                     "%s cannot be read as CSV: look for text that is not UTF-8, mixed line "
+                     "endings, or text after a closing quote",
+                     header->path);
+}
+
 static kith_status read_text_header(kith_arena *arena, kith_database *database,
                                     const kith_consumer *consumer, kith_header *header)
 {
-    for (kith_header line = *header; line.title_rows <= MOST_TITLE_ROWS; line.title_rows++) {
-        KITH_TRY(read_text_line(arena, database, &line));
-        if (line.count == 0) break;
-        const bool found =
-            consumer->fields[0].name ? count_found(&line, consumer) > 0 : count_named(&line) > 1;
-        if (found || count_named(&line) > count_named(header)) *header = line;
-        if (found) break;
+    bool found = false;
+    for (int title_rows = 0; title_rows <= MOST_TITLE_ROWS && !found; title_rows++) {
+        const kith_status status = try_line(arena, database, consumer, title_rows, header, &found);
+        if (status == KITH_EDATA && count_named(header) > 1) break; /* a column is missing */
+        KITH_TRY(status);
     }
     if (header->count == 0)
         return kith_fail(KITH_EDATA, "%s is empty, or not UTF-8 text: a table needs a header row",
                          header->path);
-    if (header->title_rows)
+    if (found && header->title_rows)
         kith_note("%s: took row %d for the header", header->path, header->title_rows + 1);
     return KITH_OK;
 }
@@ -256,6 +294,7 @@ kith_status kith_header_read(kith_arena *arena, kith_database *database, const c
                              const kith_consumer *consumer, kith_header *header)
 {
     *header = (kith_header){.path = path, .type = kith_file_type_of(path)};
+    if (kith_path_ends_with(path, ".json")) header->type.format = KITH_FORMAT_JSONL;
     if (header->type.format == KITH_FORMAT_PARQUET)
         KITH_TRY(read_parquet_header(arena, database, header));
     else if (header->type.format == KITH_FORMAT_JSONL)

@@ -22,9 +22,13 @@ static bool is_whole_gzip(kith_integrity_check *check)
 {
     gzFile file = gzopen(check->path, "rbe");
     if (!file) return false;
-    int count = 1;
-    while (count > 0 && !check->stop) count = gzread(file, check->buffer, BUFFER_BYTES);
-    return gzclose(file) == Z_OK && count == 0;
+    int count = 1, error = Z_OK; /* a cut is no failed read, and the next read forgets it */
+    while (count > 0 && error == Z_OK && !check->stop) {
+        count = gzread(file, check->buffer, BUFFER_BYTES);
+        gzerror(file, &error);
+    }
+    gzclose(file);
+    return count == 0 && error == Z_OK;
 }
 
 static bool is_whole_zstd(kith_integrity_check *check)
@@ -36,9 +40,9 @@ static bool is_whole_zstd(kith_integrity_check *check)
     ZSTD_inBuffer in = {packed, 0, 0};
     size_t wanted = 1; /* zero at the end of a frame */
     while (decoder && !check->stop && !ZSTD_isError(wanted)) {
-        if (in.pos == in.size)
+        if (in.pos == in.size && !feof(file) && !ferror(file))
             in = (ZSTD_inBuffer){packed, fread(packed, 1, sizeof packed, file), 0};
-        if (in.size == 0) break;
+        if (in.pos == in.size) break;
         wanted =
             ZSTD_decompressStream(decoder, &(ZSTD_outBuffer){check->buffer, BUFFER_BYTES, 0}, &in);
     }

@@ -1,5 +1,7 @@
 #include "table/npy.h"
 
+#include "kernels/elements.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,13 +82,9 @@ kith_status kith_npy_parse(const char *source, const void *bytes, size_t size, k
     return KITH_OK;
 }
 
-static double from_half(uint64_t bits)
+static double from_half(uint16_t bits)
 {
-    const int exponent = (int)(bits >> 10 & 31);
-    const double fraction = (double)(bits & 1023);
-    double size = exponent ? ldexp(fraction + 1024, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31) size = NAN;
-    return bits >> 15 ? -size : size;
+    return (bits & HALF_EXPONENT) == HALF_EXPONENT ? NAN : kith_from_f16(bits);
 }
 
 static uint64_t bits_of(const kith_npy *array, int64_t i)
@@ -112,7 +110,7 @@ double kith_npy_number(const kith_npy *array, int64_t i)
     const int spare_bits = 64 - 8 * array->item_bytes;
     if (array->kind == 'i') return (double)((int64_t)(item.bits << spare_bits) >> spare_bits);
     if (array->kind != 'f') return (double)item.bits;
-    if (array->item_bytes == 2) return from_half(item.bits);
+    if (array->item_bytes == 2) return from_half((uint16_t)item.bits);
     return array->item_bytes == 4 ? item.single : item.twice;
 }
 

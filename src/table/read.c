@@ -131,8 +131,10 @@ static kith_status read_file(kith_database *database, const char *path,
     KITH_SCRATCH(scratch);
     kith_integrity_check *check;
     KITH_TRY(kith_integrity_begin(&scratch, path, &check));
-    KITH_TRY(read_rows(database, path, consumer));
-    return kith_integrity_end(check);
+    const kith_status status = read_rows(database, path, consumer);
+    /* Damage would also explain a bad row. */
+    if (status == KITH_OK || status == KITH_EDATA) KITH_TRY(kith_integrity_end(check));
+    return status;
 }
 
 kith_status kith_table_read(kith_database *database, const kith_files *files,
