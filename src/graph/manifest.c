@@ -246,9 +246,21 @@ kith_status kith_manifest_read(kith_arena *arena, const char *folder, kith_graph
     return read_shape(arena, manifest, graph, arrays);
 }
 
+/* A graph whose manifest no longer parses is still one, which a new import may replace. */
+static bool starts_like_manifest(kith_arena *arena, const char *folder)
+{
+    static const char start[] = "{\n  \"format\": \"" FORMAT "\"";
+    char *path;
+    const void *text;
+    size_t bytes;
+    return kith_format(arena, &path, "%s/" MANIFEST, folder) == KITH_OK &&
+           kith_map_file(arena, path, &text, &bytes) == KITH_OK && bytes >= strlen(start) &&
+           memcmp(text, start, strlen(start)) == 0;
+}
+
 bool kith_path_is_graph(const char *path)
 {
     KITH_SCRATCH(scratch);
     json_t *manifest;
-    return load(&scratch, path, &manifest) == KITH_OK;
+    return starts_like_manifest(&scratch, path) || load(&scratch, path, &manifest) == KITH_OK;
 }

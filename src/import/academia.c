@@ -5,8 +5,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
-
-#include <string.h>
+#include "kernels/elements.h"
 
 enum {
     CLASSES = KITH_SYNTH_CLASSES,
@@ -162,8 +161,7 @@ int kith_paper_label(const kith_academia *world, int64_t paper)
  * what is then too small for a normal number is taken as zero. */
 static inline uint16_t to_half(float value)
 {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    const uint32_t bits = kith_bits_of(value);
     const int32_t size = ((int32_t)(bits & 0x7fffffff) - (112 << 23) + 0x1000) >> 13;
     return (uint16_t)((bits >> 16 & 0x8000) | (uint32_t)(size < 0x400 ? 0 : size));
 }

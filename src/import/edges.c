@@ -58,22 +58,46 @@ static kith_status meet_dangling(edge_reader *reader, const kith_block *block, i
                      reader->first_dangling);
 }
 
+/* Numbers the new ids of both ends row by row, so that their order does not depend on the blocks.
+ */
+static kith_status add_from_both_ends(kith_dictionary *ids, const kith_block *block,
+                                      uint32_t *const codes[2])
+{
+    KITH_SCRATCH(scratch);
+    kith_string_list list = {0};
+    for (int64_t row = 0; row < block->rows; row++)
+        for (int end = 0; end < 2; end++)
+            if (codes[end][row] == KITH_ABSENT)
+                KITH_TRY(kith_strings_add(&scratch, &list,
+                                          kith_string_at(&block->cells[end].text, row)));
+    const kith_strings absent = kith_strings_of(&list);
+    uint32_t *added;
+    KITH_TRY(KITH_ALLOC(&scratch, &added, absent.count));
+    KITH_TRY(kith_dictionary_add(ids, &absent, added));
+    for (int64_t row = 0; row < block->rows; row++)
+        for (int end = 0; end < 2; end++)
+            if (codes[end][row] == KITH_ABSENT) codes[end][row] = *added++;
+    return KITH_OK;
+}
+
 static kith_status look_up_ends(edge_reader *reader, const kith_block *block)
 {
     kith_edge_buffer *edges = reader->edges;
+    const bool one_type = reader->types[0] == reader->types[1];
+    uint32_t *codes[2];
     for (int end = 0; end < 2; end++) {
         KITH_TRY(KITH_RESERVE(&edges->arena, &edges->ends[end], &edges->end_capacity[end],
                               edges->count + block->rows));
         kith_dictionary *ids = &reader->importer->ids[reader->types[end]];
-        uint32_t *codes = edges->ends[end] + edges->count;
-        if (is_listed(reader, end)) {
-            kith_dictionary_find(ids, &block->cells[end].text, codes);
-        } else {
-            KITH_TRY(kith_names_check(block, &block->cells[end], false));
-            KITH_TRY(kith_dictionary_add(ids, &block->cells[end].text, codes));
-        }
+        codes[end] = edges->ends[end] + edges->count;
+        if (!is_listed(reader, end)) KITH_TRY(kith_names_check(block, &block->cells[end], false));
+        if (is_listed(reader, end) || one_type)
+            kith_dictionary_find(ids, &block->cells[end].text, codes[end]);
+        else
+            KITH_TRY(kith_dictionary_add(ids, &block->cells[end].text, codes[end]));
     }
-    return KITH_OK;
+    if (is_listed(reader, 0) || !one_type) return KITH_OK;
+    return add_from_both_ends(&reader->importer->ids[reader->types[0]], block, codes);
 }
 
 /* In a file without a header, the first edge would pass for one and be lost. */

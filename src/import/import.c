@@ -22,7 +22,8 @@ static kith_status check_destination(const kith_schema *schema, const char *dest
 {
     if (!kith_path_exists(destination)) return KITH_OK;
     if (!kith_path_is_graph(destination))
-        return kith_fail(KITH_EIO, "%s exists and is not a kith graph, so it is not replaced",
+        return kith_fail(KITH_EIO,
+                         "%s exists and is not a kith graph: remove it, or choose another name",
                          destination);
     for (int t = 0; t < schema->type_count; t++) {
         KITH_TRY(check_apart_from_all(destination, &schema->types[t].files));

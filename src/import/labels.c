@@ -1,9 +1,11 @@
 #include "import/labels.h"
 
+#include "base/job.h"
 #include "graph/csr.h"
 #include "import/bounds.h"
 #include "import/names.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 kith_label_builder kith_labels_begin(kith_arena *scratch, bool multi)
@@ -86,6 +88,38 @@ static kith_status sort_classes(kith_arena *arena, kith_label_builder *builder,
     return KITH_OK;
 }
 
+/* What is left of a name without its case, the spaces around it and a final full stop. */
+static kith_status add_plain_form(kith_arena *arena, kith_string_list *forms, kith_text name)
+{
+    name = kith_text_trim(name);
+    if (name.length > 1 && name.bytes[name.length - 1] == '.') name.length--;
+    KITH_TRY(kith_strings_add(arena, forms, name));
+    for (uint64_t i = forms->offset[forms->count - 1]; i < forms->offset[forms->count]; i++)
+        forms->bytes[i] = (char)tolower((unsigned char)forms->bytes[i]);
+    return KITH_OK;
+}
+
+static kith_status note_likely_typo(const kith_strings *classes)
+{
+    KITH_SCRATCH(scratch);
+    kith_dictionary seen = {.name_arena = &scratch, .slot_arena = &scratch};
+    kith_string_list list = {0};
+    uint32_t *first; /* the first class of the same form, up to the first repeat */
+    KITH_TRY(KITH_ALLOC(&scratch, &first, classes->count));
+    for (int64_t c = 0; c < classes->count; c++)
+        KITH_TRY(add_plain_form(&scratch, &list, kith_string_at(classes, c)));
+    const kith_strings forms = kith_strings_of(&list);
+    KITH_TRY(kith_dictionary_add(&seen, &forms, first));
+
+    int64_t c = 0;
+    while (c < classes->count && first[c] == c) c++;
+    if (c < classes->count)
+        kith_note("'%.*s' and '%.*s' look alike, but are two classes",
+                  KITH_SHOW(kith_string_at(classes, first[c])),
+                  KITH_SHOW(kith_string_at(classes, c)));
+    return KITH_OK;
+}
+
 /* A class that a cell names twice counts once. */
 static kith_status drop_repeats(kith_label_builder *builder)
 {
@@ -106,6 +140,7 @@ static kith_status drop_repeats(kith_label_builder *builder)
 kith_status kith_labels_finish(kith_arena *arena, kith_label_builder *builder, kith_labels *labels)
 {
     KITH_TRY(sort_classes(arena, builder, &labels->classes));
+    KITH_TRY(note_likely_typo(&labels->classes));
     KITH_TRY(drop_repeats(builder));
     const kith_edge_list pairs = {.rows = labels->classes.count,
                                   .cols = builder->rows,
