@@ -13,6 +13,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  find_library(OpenMP_gomp_LIBRARY gomp) # The one beside oneDNN, if there is one.
+endif()
 find_package(OpenMP REQUIRED)
 find_package(dnnl 3.13 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)

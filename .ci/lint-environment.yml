@@ -8,3 +8,7 @@ dependencies:
   - clang-tools=22.1.0
   - clang=22.1.0
   - llvm-openmp=22.1.0
+  - python=3.12
+  - ruff=0.*
+  - mypy=1.*
+  - numpy=2.*

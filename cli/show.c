@@ -93,6 +93,14 @@ static void show_graph(json_t *report)
     end_with_times(entry);
 }
 
+static void print_counts(json_t *report)
+{
+    const char *name;
+    json_t *count;
+    json_object_foreach (report, name, count)
+        if (json_is_integer(count)) printf("%12lld %s\n", json_integer_value(count), name);
+}
+
 static void show_model(json_t *report, bool in_full)
 {
     const json_t *members = json_object_get(report, "members"),
@@ -167,6 +175,7 @@ static void show_kernels(const json_t *kernels)
 void cli_show(const cli_command *command, json_t *report)
 {
     if (json_object_get(report, "nodes")) show_graph(report);
+    if (json_object_get(report, "papers")) print_counts(report);
     if (json_object_get(report, "recipe")) show_model(report, !command->output);
     if (json_object_get(report, "kernels")) show_kernels(json_object_get(report, "kernels"));
     show_scores(json_object_get(report, "scores"));

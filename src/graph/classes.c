@@ -1,6 +1,6 @@
 #include "graph/classes.h"
 
-#include "table/strings.h"
+#include "base/strings.h"
 
 static bool is_in(const kith_graph *graph, unsigned splits, int64_t row)
 {

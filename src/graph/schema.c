@@ -1,8 +1,6 @@
 #include "graph/schema.h"
 
-#include "table/strings.h"
-
-static const char *const clock_names[] = {"none", "numbers", "dates"};
+#include "base/strings.h"
 
 static kith_status describe_type(const kith_node_type *type, json_t *types)
 {
@@ -23,7 +21,7 @@ kith_status kith_schema_of(kith_arena *arena, const kith_graph *graph, json_t **
     KITH_TRY(kith_json_own(
         arena,
         json_pack("{ss sb ss s[] s[]}", "labelled", graph->types[graph->labels.type].name, "multi",
-                  graph->labels.multi, "clock", clock_names[graph->clock], "nodes", "edges"),
+                  graph->labels.multi, "clock", kith_clock_name(graph->clock), "nodes", "edges"),
         out));
     for (int t = 0; t < graph->type_count; t++)
         KITH_TRY(describe_type(&graph->types[t], json_object_get(*out, "nodes")));
@@ -157,8 +155,8 @@ kith_status kith_schema_bind(kith_arena *arena, json_t *schema, const kith_graph
         KITH_TRY(
             bind_relation(json_array_get(relations, (size_t)r), graph, out, &out->relations[r]));
     KITH_TRY(bind_labels(arena, labelled, multi, graph, out));
-    if (out->types[out->labels.type].time && strcmp(clock, clock_names[graph->clock]) != 0)
-        return kith_fail(KITH_EDATA, "%s has %s as times, but the model was trained on %s",
-                         graph->path, clock_names[graph->clock], clock);
+    if (out->types[out->labels.type].time && strcmp(clock, kith_clock_name(graph->clock)) != 0)
+        return kith_fail(KITH_EDATA, "%s has %s times, but the model was trained on %s times",
+                         graph->path, kith_clock_name(graph->clock), clock);
     return KITH_OK;
 }

@@ -1,7 +1,7 @@
 /* Numbers distinct strings in order of first appearance: a hash table built for batches. */
 #pragma once
 
-#include "table/strings.h"
+#include "base/strings.h"
 
 #define KITH_ABSENT UINT32_MAX
 

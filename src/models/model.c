@@ -2,7 +2,7 @@
 #include "models/model.h"
 
 #include "base/file.h"
-#include "table/strings.h"
+#include "base/strings.h"
 
 #define INDEX_NAME "index.safetensors"
 

@@ -1,9 +1,9 @@
 #include "models/protocol.h"
 
 #include "base/job.h"
+#include "base/strings.h"
 #include "graph/classes.h"
 #include "graph/schema.h"
-#include "table/strings.h"
 
 static kith_status choose_family(kith_model *model)
 {

@@ -1,8 +1,8 @@
 /* From an Arrow stream to large blocks of checked cells. */
 #pragma once
 
+#include "base/strings.h"
 #include "table/arrow.h"
-#include "table/strings.h"
 
 /* Separates the items in a cell of a list field: ASCII's unit separator. */
 #define KITH_ITEM_SEPARATOR '\x1f'

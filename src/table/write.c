@@ -1,10 +1,10 @@
 #include "table/write.h"
 
 #include "base/job.h"
+#include "base/strings.h"
 #include "table/database.h"
 #include "table/export.h"
 #include "table/files.h"
-#include "table/strings.h"
 
 #include <ctype.h>
 

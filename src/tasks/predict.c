@@ -1,6 +1,6 @@
 #include "base/job.h"
+#include "base/strings.h"
 #include "graph/classes.h"
-#include "table/strings.h"
 #include "table/write.h"
 #include "tasks/task.h"
 

@@ -1,4 +1,4 @@
-#include "table/strings.h"
+#include "base/strings.h"
 
 enum { EXCERPT_BYTES = 80 };
 
