@@ -69,7 +69,15 @@ typedef struct {
 
 typedef enum { KITH_NORM_NONE, KITH_NORM_BATCH, KITH_NORM_LAYER } kith_norm;
 
-/* The fused row-wise pass: y = residual + dropout(leaky(gain (x - mean) / deviation + shift)). */
+/* A second dropout, of whole runs of columns. It draws from the complement of each row's key. */
+typedef struct {
+    float rate;
+    uint32_t count;
+    const uint32_t *ends; /* rising; the last is the number of columns */
+} kith_column_groups;
+
+/* The fused row-wise pass: y = residual + dropout(activation(gain (x - mean) / deviation + shift)).
+ * Its matrices, and those of its gradients, share a dtype. */
 typedef struct {
     kith_matrix y, x, residual; /* residual is optional */
     kith_norm norm;
@@ -77,8 +85,9 @@ typedef struct {
     /* BATCH reads these per column (see `moments`). LAYER writes them per row. */
     float *mean, *variance;
     float slope; /* below zero: 0 is ReLU, and 1 changes nothing */
+    bool elu;    /* e^x - 1 below zero instead */
     kith_dropout dropout;
-    const uint32_t *groups; /* columns with the same number drop together; or NULL */
+    kith_column_groups groups;
 } kith_pass;
 
 /* The gradients of a pass that has just run with the batch's own moments. */

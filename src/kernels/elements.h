@@ -81,10 +81,17 @@ typedef struct {
     uint64_t key;
 } kith_dropout;
 
+/* Each column has half of a draw. A draw of zero drops at any rate but zero. */
+KITH_INLINE uint16_t kith_least_kept_draw(float rate)
+{
+    return (uint16_t)(rate * 0xffff + 1);
+}
+
 /* What dropout multiplies an element by. */
 KITH_INLINE float kith_dropout_factor(float rate, uint64_t row_key, uint32_t column)
 {
-    return kith_draw_uniform(row_key, column) < rate ? 0 : 1 / (1 - rate);
+    const uint16_t draw = (uint16_t)(kith_draw(row_key, column / 2) >> column % 2 * 16);
+    return rate > 0 && draw < kith_least_kept_draw(rate) ? 0 : 1 / (1 - rate);
 }
 
 /* One step's coefficients, with the bias corrections folded in. */

@@ -34,7 +34,8 @@ kith_status kith_sparse_new(kith_arena *arena, int64_t rows, int64_t cols, int64
 static kith_status copy(kith_copy job)
 {
     job.scale = 1;
-    return KITH_RUN(job.y.device ? job.y.device : job.x.device, copy, &job);
+    kith_device *device = job.y.device ? job.y.device : job.x.device;
+    return device ? KITH_RUN(device, copy, &job) : kith_fail(KITH_EUSAGE, "a copy needs a device");
 }
 
 kith_status kith_matrix_assign(kith_matrix y, kith_matrix x)

@@ -36,6 +36,7 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
     const bool featureless = view->types[view->target].stored->column_count == 0;
     const int64_t content = kith_clamp(8 * llround(sqrt((double)n) / 4), 16, 256);
     const int64_t width = kith_clamp(kith_round_up(view->classes / 2, 256), 256, 1024);
+    const double cleora = whole ? 256 : 128;
     const kith_choice choices[] = {
         {"layers", 2},
         {"width", (double)width},
@@ -50,7 +51,7 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
         {"half-life", half_life(training)},
         {"content-width", (double)content},
         {"raw-width", (double)n},
-        {"cleora-width", featureless && view->relation_count ? (whole ? 256 : 128) : 0},
+        {"cleora-width", featureless && view->relation_count ? cleora : 0},
         {"sketch-depth", 8},
         {"sketch-bits", 5},
     };
@@ -88,7 +89,9 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
     const int64_t width = kith_option_integer(recipe, "width");
     const float input_dropout = (float)kith_option_number(recipe, "input-dropout");
     const kith_transform_steps drop_blocks = {
-        .dropout = (float)kith_option_number(recipe, "block-dropout"), .groups = self->block_of};
+        .dropout = input_dropout,
+        .groups = {(float)kith_option_number(recipe, "block-dropout"), self->block_count,
+                   self->block_ends}};
     const kith_transform_steps activate = {.norm = kith_recipe_norm(recipe),
                                            .activation = KITH_RELU,
                                            .dropout = (float)kith_option_number(recipe, "dropout")};
@@ -100,7 +103,7 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
     self->raw_input =
         self->raw.cols ? kith_sparse_input(net, batch, self->raw.cols, raw_entries) : NULL;
     kith_tensor *parts[] = {
-        kith_transform(net, NULL, kith_drop(net, self->dense_input, input_dropout), drop_blocks),
+        kith_transform(net, NULL, self->dense_input, drop_blocks),
         kith_drop(net, self->raw_input, input_dropout),
     };
     kith_tensor *h = kith_linear_parts(net, "input", parts, self->raw.cols ? 2 : 1, width);

@@ -19,10 +19,10 @@ typedef struct {
     kith_arena *arena;
     int64_t classes;
 
-    kith_matrix dense;  /* a row per example */
-    kith_csr raw;       /* the node's own sparse features; no columns when they are left out */
-    uint32_t *block_of; /* per dense column */
-    int64_t block_capacity, block_count;
+    kith_matrix dense; /* a row per example */
+    kith_csr raw;      /* the node's own sparse features; no columns when they are left out */
+    uint32_t *block_ends, block_count; /* in dense */
+    int64_t block_capacity;
 
     /* Where the blocks are. A negative column means that the block is left out. */
     kith_signal labels, *features; /* features has one per type, with no width where it has none */

@@ -11,10 +11,9 @@ static kith_status add_block(kith_sketch_inputs *self, int64_t width, const char
     if (column) *column = width ? first : -1;
     if (width == 0) return KITH_OK;
     self->dense.cols += width;
-    KITH_TRY(KITH_RESERVE(self->arena, &self->block_of, &self->block_capacity, self->dense.cols));
-    for (int64_t j = first; j < self->dense.cols; j++)
-        self->block_of[j] = (uint32_t)self->block_count;
-    self->block_count++;
+    KITH_TRY(
+        KITH_RESERVE(self->arena, &self->block_ends, &self->block_capacity, self->block_count + 1));
+    self->block_ends[self->block_count++] = (uint32_t)self->dense.cols;
     return kith_inputs_name_block(&self->inputs, width, name);
 }
 

@@ -17,14 +17,14 @@ kith_tensor *kith_linear(kith_net *net, const char *name, kith_tensor *x, int64_
 /* A linear layer that starts at zero, so that a net's first outputs favour no class. */
 kith_tensor *kith_linear_from_zero(kith_net *net, const char *name, kith_tensor *x, int64_t width);
 
-typedef enum { KITH_IDENTITY, KITH_RELU, KITH_LEAKY_RELU } kith_activation;
+typedef enum { KITH_IDENTITY, KITH_RELU, KITH_LEAKY_RELU, KITH_ELU } kith_activation;
 
 /* residual + dropout(activation(norm(x))), in one pass. Zero leaves a step out. */
 typedef struct {
     kith_norm norm;
     kith_activation activation;
     float dropout;
-    const uint32_t *groups; /* columns with the same number drop together */
+    kith_column_groups groups;
     kith_tensor *residual;
 } kith_transform_steps;
 

@@ -43,7 +43,8 @@ static kith_status prepare_batch_norm(kith_net *net, transform *self)
 
 static kith_status transform_forward(kith_net *net, kith_op *op)
 {
-    static const float slopes[] = {[KITH_IDENTITY] = 1, [KITH_RELU] = 0, [KITH_LEAKY_RELU] = 0.01F};
+    static const float slopes[] = {
+        [KITH_IDENTITY] = 1, [KITH_RELU] = 0, [KITH_LEAKY_RELU] = 0.01F, [KITH_ELU] = 0};
     transform *self = (transform *)op;
     const kith_transform_steps *steps = &self->steps;
     kith_tensor_resize(op->output, self->x->value.rows);
@@ -58,7 +59,8 @@ static kith_status transform_forward(kith_net *net, kith_op *op)
         .variance = self->variance,
         .slope = slopes[steps->activation],
         .dropout = {net->training ? steps->dropout : 0, net->key},
-        .groups = steps->groups,
+        .elu = steps->activation == KITH_ELU,
+        .groups = net->training ? steps->groups : (kith_column_groups){0},
     };
     if (steps->norm == KITH_NORM_BATCH) KITH_TRY(prepare_batch_norm(net, self));
     return KITH_RUN(net->device, pass, &self->pass);

@@ -38,7 +38,7 @@ KITH_INLINE void update_run(const kith_adamw *job, int64_t r, int64_t first, int
     } else {
         uint16_t *means = kith_matrix_at(job->mean, r, first);
         uint16_t *squares = kith_matrix_at(job->square, r, first);
-#pragma GCC ivdep
+#pragma omp simd simdlen(SIMD_HALVES)
         for (int64_t j = 0; j < count; j++) {
             float mean = kith_from_bf16(means[j]), square = kith_from_bf16(squares[j]);
             weights[j] = kith_adamw_element(&step, weights[j], gradient[j], &mean, &square);

@@ -41,6 +41,15 @@ EACH_KERNEL(DECLARE)
 
 enum { CACHE_LINE = 64 };
 
+/* The 16-bit values in a vector. Loops that mix them with floats take this many at a time. */
+#if defined(__AVX512F__)
+#define SIMD_HALVES 32
+#elif defined(__AVX2__)
+#define SIMD_HALVES 16
+#else
+#define SIMD_HALVES 8
+#endif
+
 /* Below this many elements, waking other threads costs more than it saves. */
 static inline bool worth_threads(int64_t elements)
 {
@@ -71,6 +80,20 @@ KITH_INLINE float *own_row(row_buffers buffers, int64_t i)
 static inline float *shared_rows(row_buffers buffers)
 {
     return buffers.data + omp_get_max_threads() * buffers.per_thread * buffers.stride;
+}
+
+/* Element j of a row. With a constant for bf16, loops over these vectorise. */
+KITH_INLINE float load(const void *row, int32_t j, bool bf16)
+{
+    return bf16 ? kith_from_bf16(((const uint16_t *)row)[j]) : ((const float *)row)[j];
+}
+
+KITH_INLINE void store(void *row, int32_t j, float value, bool bf16)
+{
+    if (bf16)
+        ((uint16_t *)row)[j] = kith_to_bf16(value);
+    else
+        ((float *)row)[j] = value;
 }
 
 /* Row r as fp32: the row itself where it already is, else the buffer, filled. */

@@ -1,73 +1,141 @@
-/* The fused norm, activation, dropout and residual, both ways. */
+/* The fused norm, activation, dropout and residual, both ways. Every norm is one formula,
+ *
+ *     centred = (x - row mean) / row deviation - centre[j],  input = centred scale[j] + shift[j],
+ *
+ * with neutral values for the terms that it lacks. So each sweep is one loop over a row, which is
+ * compiled for each dtype and activation. */
 #include "base/random.h"
 #include "kernels/cpu/columns.h"
 
 /* Each thread's rows. */
-enum { INPUT, STANDARD, RESULT, INVERSE_DEVIATION, BUFFERS };
+enum { CENTRE, SCALE, SHIFT, PULL, ALONG, DRAWS, ZEROS, WIDENED, BUFFERS };
+
+typedef struct {
+    const kith_pass *job;
+    int32_t cols;
+    float *centre, *scale, *shift;
+    float *pull, *along; /* what batch norm's moments add to dx */
+    float *widened;
+    const void *zeros;
+    float slope, kept;
+    uint16_t *draws, least_draw;
+
+    /* Of the current row. */
+    const void *x, *dy;
+    float mean, inverse, row_pull, row_along;
+} sweep;
+
+typedef struct {
+    bool bf16, elu;
+} variant;
+
+#define SPECIALISE(function, s, ...)                           \
+    do {                                                       \
+        const bool bf16 = (s)->job->x.dtype == KITH_BF16;      \
+        const bool elu = (s)->job->elu;                        \
+        if (bf16 && elu)                                       \
+            function((variant){true, true}, s, __VA_ARGS__);   \
+        else if (bf16)                                         \
+            function((variant){true, false}, s, __VA_ARGS__);  \
+        else if (elu)                                          \
+            function((variant){false, true}, s, __VA_ARGS__);  \
+        else                                                   \
+            function((variant){false, false}, s, __VA_ARGS__); \
+    } while (0)
 
 KITH_INLINE float inverse_deviation(float variance)
 {
     return 1 / sqrtf(variance + KITH_NORM_EPSILON);
 }
 
-KITH_INLINE void prepare_thread(const kith_pass *job, row_buffers buffers)
+KITH_INLINE sweep start_sweep(const kith_pass *job, row_buffers buffers)
 {
-    float *inverse = own_row(buffers, INVERSE_DEVIATION);
-    if (job->norm != KITH_NORM_BATCH) return;
-    for (int64_t j = 0; j < job->x.cols; j++) inverse[j] = inverse_deviation(job->variance[j]);
+    const bool batch = job->norm == KITH_NORM_BATCH, normed = job->norm != KITH_NORM_NONE;
+    const size_t bytes = (size_t)job->x.cols * sizeof(float);
+    const sweep s = {
+        .job = job,
+        .cols = (int32_t)job->x.cols,
+        .centre = own_row(buffers, CENTRE),
+        .scale = own_row(buffers, SCALE),
+        .shift = own_row(buffers, SHIFT),
+        .pull = memset(own_row(buffers, PULL), 0, bytes),
+        .along = memset(own_row(buffers, ALONG), 0, bytes),
+        .widened = own_row(buffers, WIDENED),
+        .zeros = memset(own_row(buffers, ZEROS), 0, bytes),
+        .slope = job->slope,
+        .kept = 1 / ((1 - job->dropout.rate) * (1 - job->groups.rate)),
+        .draws = memset(own_row(buffers, DRAWS), 0xff, bytes),
+        .least_draw = kith_least_kept_draw(job->dropout.rate),
+        .inverse = 1,
+    };
+    for (int32_t j = 0; j < s.cols; j++) {
+        s.centre[j] = batch ? job->mean[j] : 0;
+        s.scale[j] =
+            (normed ? job->gain[j] : 1) * (batch ? inverse_deviation(job->variance[j]) : 1);
+        s.shift[j] = normed ? job->shift[j] : 0;
+    }
+    return s;
 }
 
-KITH_INLINE void measure_row(const kith_pass *job, int64_t r, const float *x)
+KITH_INLINE void draw_mask(const sweep *s, int64_t r)
 {
-    const int64_t cols = job->x.cols;
+    typedef uint32_t __attribute__((may_alias)) two_draws;
+    const kith_pass *job = s->job;
+    const uint64_t key = kith_random(job->dropout.key, (uint64_t)r);
+    const int32_t pairs = (int32_t)kith_round_up(s->cols, KITH_COLUMN_UNIT) / 2;
+    two_draws *restrict draws = (two_draws *)s->draws;
+    if (job->dropout.rate > 0)
+        for (int32_t j = 0; j < pairs; j++) draws[j] = kith_draw(key, (uint32_t)j);
+    for (uint32_t g = 0, first = 0; g < job->groups.count; first = job->groups.ends[g++]) {
+        const bool dropped = kith_dropout_factor(job->groups.rate, ~key, g) == 0;
+        if (dropped || job->dropout.rate == 0)
+            memset(s->draws + first, dropped ? 0 : 0xff,
+                   (job->groups.ends[g] - first) * sizeof *s->draws);
+    }
+}
+
+KITH_INLINE void measure_row(const sweep *s, int64_t r)
+{
+    const float *x = read_row(s->job->x, r, s->widened);
     float sum = 0, squares = 0;
 #pragma omp simd reduction(+ : sum)
-    for (int64_t j = 0; j < cols; j++) sum += x[j];
-    const float mean = sum / (float)cols;
+    for (int32_t j = 0; j < s->cols; j++) sum += x[j];
+    const float mean = sum / (float)s->cols;
 #pragma omp simd reduction(+ : squares)
-    for (int64_t j = 0; j < cols; j++) squares += (x[j] - mean) * (x[j] - mean);
-    job->mean[r] = mean;
-    job->variance[r] = squares / (float)cols;
+    for (int32_t j = 0; j < s->cols; j++) squares += (x[j] - mean) * (x[j] - mean);
+    s->job->mean[r] = mean;
+    s->job->variance[r] = squares / (float)s->cols;
 }
 
-/* (x - mean) / deviation, or x itself without a norm. */
-KITH_INLINE const float *standardise(const kith_pass *job, int64_t r, const float *x,
-                                     row_buffers buffers)
+KITH_INLINE void enter_row(sweep *s, int64_t r)
 {
-    float *restrict standard = own_row(buffers, STANDARD);
-    if (job->norm == KITH_NORM_NONE) return x;
-    if (job->norm == KITH_NORM_BATCH) {
-        const float *inverse = own_row(buffers, INVERSE_DEVIATION), *mean = job->mean;
-#pragma omp simd
-        for (int64_t j = 0; j < job->x.cols; j++) standard[j] = (x[j] - mean[j]) * inverse[j];
-    } else {
-        const float mean = job->mean[r], inverse = inverse_deviation(job->variance[r]);
-#pragma omp simd
-        for (int64_t j = 0; j < job->x.cols; j++) standard[j] = (x[j] - mean) * inverse;
-    }
-    return standard;
+    s->x = kith_matrix_at(s->job->x, r, 0);
+    draw_mask(s, r);
+    if (s->job->norm != KITH_NORM_LAYER) return;
+    s->mean = s->job->mean[r];
+    s->inverse = inverse_deviation(s->job->variance[r]);
 }
 
-/* out = values × the slope of the activation and dropout at each element. Both are linear on
- * either side of zero, so with no values this is the forward pass, and with dy the backward. */
-KITH_INLINE void gate(const kith_pass *job, int64_t r, const float *standard, const float *values,
-                      float *out)
+KITH_INLINE float centred_at(variant v, const sweep *s, int32_t j)
 {
-    const int32_t cols = (int32_t)job->x.cols;
-    const float slope = job->slope, rate = job->dropout.rate, *gain = job->gain,
-                *shift = job->shift;
-    const bool affine = job->norm != KITH_NORM_NONE;
-#pragma omp simd
-    for (int32_t j = 0; j < cols; j++) {
-        const float input = affine ? gain[j] * standard[j] + shift[j] : standard[j];
-        out[j] = (values ? values[j] : input) * (input > 0 ? 1 : slope);
+    return (load(s->x, j, v.bf16) - s->mean) * s->inverse - s->centre[j];
+}
+
+KITH_INLINE float dropout_at(const sweep *s, int32_t j)
+{
+    return s->draws[j] >= s->least_draw ? s->kept : 0;
+}
+
+KITH_INLINE void forward_row(variant v, const sweep *shared, const void *residual, void *y)
+{
+    const sweep s = *shared; /* a copy, which the stores cannot change */
+#pragma omp simd simdlen(SIMD_HALVES)
+    for (int32_t j = 0; j < s.cols; j++) {
+        const float input = centred_at(v, &s, j) * s.scale[j] + s.shift[j];
+        const float below = v.elu ? kith_exp_negative(-fabsf(input)) - 1 : s.slope * input;
+        const float output = (input > 0 ? input : below) * dropout_at(&s, j);
+        store(y, j, output + load(residual, j, v.bf16), v.bf16);
     }
-    if (rate == 0) return;
-    const uint64_t key = kith_random(job->dropout.key, (uint64_t)r);
-    const uint32_t *groups = job->groups;
-#pragma omp simd
-    for (int32_t j = 0; j < cols; j++)
-        out[j] *= kith_dropout_factor(rate, key, groups ? groups[j] : (uint32_t)j);
 }
 
 kith_status KERNEL(pass)(kith_device *device, const kith_pass *job)
@@ -76,102 +144,108 @@ kith_status KERNEL(pass)(kith_device *device, const kith_pass *job)
     KITH_TRY(reserve_rows(device, BUFFERS, job->x.cols, 0, &buffers));
 #pragma omp parallel if (worth_threads(job->x.rows * job->x.cols))
     {
-        prepare_thread(job, buffers);
-        float *result = own_row(buffers, RESULT);
+        sweep s = start_sweep(job, buffers);
 #pragma omp for
         for (int64_t r = 0; r < job->x.rows; r++) {
-            const float *x = read_row(job->x, r, own_row(buffers, INPUT));
-            if (job->norm == KITH_NORM_LAYER) measure_row(job, r, x);
-            gate(job, r, standardise(job, r, x, buffers), NULL, result);
-            if (job->residual.data) add_row(result, job->residual, r, 1);
-            write_row(job->y, r, result, 1);
+            if (job->norm == KITH_NORM_LAYER) measure_row(&s, r);
+            enter_row(&s, r);
+            SPECIALISE(forward_row, &s,
+                       job->residual.data ? kith_matrix_at(job->residual, r, 0) : s.zeros,
+                       kith_matrix_at(job->y, r, 0));
         }
     }
     return KITH_OK;
 }
 
-/* Leaves the gradient at the norm's output in the RESULT row, and returns the standardised row. */
-KITH_INLINE const float *undo_gate(const kith_pass *job, kith_matrix dy, int64_t r,
-                                   row_buffers buffers)
+/* The gradient at the norm's output. */
+KITH_INLINE float gradient_at(variant v, const sweep *s, int32_t j, float centred)
 {
-    float *result = own_row(buffers, RESULT);
-    const float *x = read_row(job->x, r, own_row(buffers, INPUT));
-    const float *standard = standardise(job, r, x, buffers);
-    gate(job, r, standard, read_row(dy, r, result), result);
-    return standard;
+    const float input = centred * s->scale[j] + s->shift[j];
+    const float below = v.elu ? kith_exp_negative(-fabsf(input)) : s->slope;
+    return load(s->dy, j, v.bf16) * (input > 0 ? 1 : below) * dropout_at(s, j);
 }
 
-KITH_INLINE void undo_batch_norm(const kith_pass *job, const kith_pass_gradients *out,
-                                 const float *standard, row_buffers buffers)
+/* Adds the row to the columns' sums, and finds what layer norm's moments add to its dx. */
+KITH_INLINE void sum_row(variant v, sweep *shared, float *sums, float *weighted_sums)
 {
-    float *d = own_row(buffers, RESULT);
-    const float *inverse = own_row(buffers, INVERSE_DEVIATION), *gain = job->gain;
-    const float *dgain = out->dgain, *dshift = out->dshift, share = 1 / (float)job->x.rows;
-#pragma omp simd
-    for (int64_t j = 0; j < job->x.cols; j++)
-        d[j] = gain[j] * inverse[j] * (d[j] - share * (dshift[j] + standard[j] * dgain[j]));
-}
-
-KITH_INLINE void undo_layer_norm(const kith_pass *job, int64_t r, const float *standard, float *d)
-{
-    const int64_t cols = job->x.cols;
-    const float *gain = job->gain;
-    float sum = 0, along = 0;
-#pragma omp simd reduction(+ : sum, along)
-    for (int64_t j = 0; j < cols; j++) {
-        d[j] *= gain[j];
-        sum += d[j];
-        along += d[j] * standard[j];
+    const sweep s = *shared;
+    float pull = 0, along = 0;
+#pragma omp simd simdlen(SIMD_HALVES) reduction(+ : pull, along)
+    for (int32_t j = 0; j < s.cols; j++) {
+        const float centred = centred_at(v, &s, j), d = gradient_at(v, &s, j, centred);
+        sums[j] += d;
+        weighted_sums[j] += d * centred;
+        pull += d * s.scale[j];
+        along += d * centred * s.scale[j];
     }
-    const float inverse = inverse_deviation(job->variance[r]), share = 1 / (float)cols;
-#pragma omp simd
-    for (int64_t j = 0; j < cols; j++)
-        d[j] = inverse * (d[j] - share * (sum + standard[j] * along));
+    if (s.job->norm != KITH_NORM_LAYER) return;
+    shared->row_pull = pull / (float)s.cols;
+    shared->row_along = along / (float)s.cols;
 }
 
-KITH_INLINE void store_gradient(const kith_pass_gradients *out, int64_t r, float *d)
+KITH_INLINE void backward_row(variant v, const sweep *shared, const void *before, void *dx)
 {
-    if (out->accumulate) add_row(d, out->dx, r, 1);
-    write_row(out->dx, r, d, 1);
+    const sweep s = *shared;
+#pragma omp simd simdlen(SIMD_HALVES)
+    for (int32_t j = 0; j < s.cols; j++) {
+        const float centred = centred_at(v, &s, j);
+        const float d = gradient_at(v, &s, j, centred) * s.scale[j] - (s.row_pull + s.pull[j]) -
+                        centred * (s.row_along + s.along[j]);
+        store(dx, j, s.inverse * d + load(before, j, v.bf16), v.bf16);
+    }
 }
 
-/* Batch norm's dx needs the column sums, so it takes a second sweep. */
+KITH_INLINE void write_gradient(const sweep *s, const kith_pass_gradients *out, int64_t r)
+{
+    void *dx = kith_matrix_at(out->dx, r, 0);
+    SPECIALISE(backward_row, s, out->accumulate ? dx : s->zeros, dx);
+}
+
+/* Batch norm's dx needs the columns' sums, so it takes a second sweep. */
+KITH_INLINE void finish_batch_norm(sweep *s, const kith_pass_gradients *out)
+{
+    const int64_t rows = s->job->x.rows;
+    for (int32_t j = 0; j < s->cols; j++) {
+        const float share = s->scale[j] / (float)rows;
+        s->pull[j] = share * out->dshift[j];
+        s->along[j] = share * out->dgain[j] * inverse_deviation(s->job->variance[j]);
+    }
+#pragma omp for
+    for (int64_t r = 0; r < rows; r++) {
+        enter_row(s, r);
+        s->dy = kith_matrix_at(out->dy, r, 0);
+        write_gradient(s, out, r);
+    }
+}
+
 kith_status KERNEL(pass_backward)(kith_device *device, const kith_pass *job,
                                   const kith_pass_gradients *out)
 {
     column_runs plan;
     KITH_TRY(plan_runs(device, job->x, BUFFERS, &plan));
-    const row_buffers buffers = plan.buffers;
-    const bool normed = job->norm != KITH_NORM_NONE;
+    const bool batch = job->norm == KITH_NORM_BATCH, normed = job->norm != KITH_NORM_NONE;
 
 #pragma omp parallel if (worth_threads(plan.rows * plan.cols))
     {
-        prepare_thread(job, buffers);
-        float *d = own_row(buffers, RESULT);
+        sweep s = start_sweep(job, plan.buffers);
 #pragma omp for
         for (int64_t run = 0; run < plan.runs; run++) {
-            float *dshift = start_sums(&plan, run, 0), *dgain = start_sums(&plan, run, 1);
+            float *sums = start_sums(&plan, run, 0), *weighted_sums = start_sums(&plan, run, 1);
             for (int64_t r = run_start(&plan, run); r < run_start(&plan, run + 1); r++) {
-                const float *standard = undo_gate(job, out->dy, r, buffers);
-#pragma omp simd
-                for (int64_t j = 0; j < (normed ? plan.cols : 0); j++) {
-                    dshift[j] += d[j];
-                    dgain[j] += d[j] * standard[j];
-                }
-                if (job->norm == KITH_NORM_LAYER) undo_layer_norm(job, r, standard, d);
-                if (job->norm != KITH_NORM_BATCH) store_gradient(out, r, d);
+                enter_row(&s, r);
+                s.dy = kith_matrix_at(out->dy, r, 0);
+                if (normed) SPECIALISE(sum_row, &s, sums, weighted_sums);
+                if (!batch) write_gradient(&s, out, r);
             }
         }
 #pragma omp single
         if (normed) {
             total_sums(&plan, 0, out->dshift);
             total_sums(&plan, 1, out->dgain);
+            for (int32_t j = 0; batch && j < s.cols; j++)
+                out->dgain[j] *= inverse_deviation(job->variance[j]);
         }
-#pragma omp for
-        for (int64_t r = 0; r < (job->norm == KITH_NORM_BATCH ? plan.rows : 0); r++) {
-            undo_batch_norm(job, out, undo_gate(job, out->dy, r, buffers), buffers);
-            store_gradient(out, r, d);
-        }
+        if (batch) finish_batch_norm(&s, out);
     }
     return KITH_OK;
 }

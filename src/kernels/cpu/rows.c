@@ -15,7 +15,7 @@ kith_status KERNEL(copy)(kith_device *device, const kith_copy *job)
 #pragma omp parallel for if (worth_threads(job->count * y.cols))
     for (int64_t i = 0; i < job->count; i++) {
         const int64_t to = kith_row_at(job->to_rows, i), from = kith_row_at(job->from_rows, i);
-        if (job->from_rows && i + ROWS_AHEAD < job->count)
+        if (x.data && job->from_rows && i + ROWS_AHEAD < job->count)
             prefetch_row(x, job->from_rows[i + ROWS_AHEAD]);
         if (!x.data) {
             memset(kith_matrix_at(y, to, 0), 0, row_bytes);

@@ -24,44 +24,107 @@ kith_status KERNEL(encode)(kith_device *device, kith_matrix codes, kith_matrix p
     return KITH_OK;
 }
 
-/* counts holds zeros before and after. Returns how many entries were written. */
-KITH_INLINE int64_t sketch_row(const kith_sketch *job, const uint32_t *members, int64_t count,
-                               uint32_t *restrict counts, uint32_t *restrict index,
-                               float *restrict value)
+/* Where a row's entries go. Every visit to a cell stores an entry, and only one with hits moves on
+ * from it: that avoids a branch. */
+typedef struct {
+    uint32_t *restrict index;
+    float *restrict value;
+    int64_t filled;
+} entries;
+
+KITH_INLINE void visit(entries *out, uint32_t column, float value, bool has_hits)
 {
-    const uint8_t *codes = job->codes.data;
-    const int64_t depth = job->codes.cols, stride = job->codes.stride, width = 1 << job->bits;
+    out->index[out->filled] = column;
+    out->value[out->filled] = value;
+    out->filled += has_hits;
+}
+
+enum { FEW_MEMBERS = 96, DEPTH_RUN = 64 };
+
+typedef uint8_t code_run[DEPTH_RUN];
+
+/* Compares all pairs of members, a vector of depth rows at a time. A cell's first member gets its
+ * hits, and the others none. */
+KITH_INLINE void count_by_pairs(const code_run *codes, int64_t count, code_run *hits,
+                                uint16_t *squares)
+{
+    for (int64_t m = 0; m < count; m++) {
+        code_run earlier = {0}, later = {0};
+        for (int64_t k = 0; k < m; k++)
+#pragma omp simd
+            for (int d = 0; d < DEPTH_RUN; d++) earlier[d] += codes[k][d] == codes[m][d];
+        for (int64_t k = m; k < count; k++)
+#pragma omp simd
+            for (int d = 0; d < DEPTH_RUN; d++) later[d] += codes[k][d] == codes[m][d];
+#pragma omp simd
+        for (int d = 0; d < DEPTH_RUN; d++) {
+            hits[m][d] = earlier[d] ? 0 : later[d];
+            squares[d] += earlier[d] + later[d];
+        }
+    }
+}
+
+KITH_INLINE void sketch_few(const kith_sketch *job, const uint32_t *members, int64_t count,
+                            int64_t first, entries *out)
+{
+    const int64_t depth = kith_min(DEPTH_RUN, job->codes.cols - first);
+    _Alignas(CACHE_LINE) code_run codes[FEW_MEMBERS], hits[FEW_MEMBERS];
+    uint16_t squares[DEPTH_RUN] = {0};
+    float scales[DEPTH_RUN];
+    /* The last rows are cut short, and the others run on into the next. */
+    const uint8_t *end = kith_matrix_at(job->codes, job->codes.rows - 1, job->codes.cols);
+    for (int64_t m = 0; m < count; m++) {
+        const uint8_t *code = kith_matrix_at(job->codes, members[m], first);
+        if (end - code >= DEPTH_RUN)
+            memcpy(codes[m], code, DEPTH_RUN);
+        else
+            memcpy(memset(codes[m], 0, DEPTH_RUN), code, (size_t)depth);
+    }
+    count_by_pairs(codes, count, hits, squares);
+    for (int d = 0; d < DEPTH_RUN; d++) scales[d] = job->scale / sqrtf(squares[d]);
+
+    for (int64_t d = 0; d < depth; d++) {
+        const uint32_t column = (uint32_t)(job->first_column + ((first + d) << job->bits));
+#pragma GCC unroll 2
+        for (int64_t m = 0; m < count; m++)
+            visit(out, column + codes[m][d], scales[d] * (float)hits[m][d], hits[m][d]);
+    }
+}
+
+/* counts has a cell per column, and holds zeros before and after. */
+KITH_INLINE void sketch_many(const kith_sketch *job, const uint32_t *members, int64_t count,
+                             uint32_t *restrict counts, entries *out)
+{
+    const int64_t depth = job->codes.cols, width = 1 << job->bits;
     for (int64_t m = 0; m < count; m++) {
         if (m + 8 < count) prefetch_row(job->codes, members[m + 8]);
-        const uint8_t *code = codes + members[m] * stride;
+        const uint8_t *code = kith_matrix_at(job->codes, members[m], 0);
         for (int64_t d = 0; d < depth; d++) counts[d * width + code[d]]++;
     }
-
-    /* Visit the members' cells or all cells, whichever are fewer. Every visit stores an entry, and
-     * only a cell that was still full moves on from it: that avoids a branch. */
-    int64_t filled = 0;
-    for (int64_t d = 0; d < depth; d++) {
-        uint32_t *cells = counts + d * width;
-        const int64_t first = filled, column = job->first_column + d * width;
+    for (uint32_t *cells = counts; cells < counts + depth * width; cells += width) {
+        const uint32_t column = (uint32_t)(job->first_column + (cells - counts));
         float squares = 0;
-        for (int64_t m = 0; m < kith_min(count, width); m++) {
-            const int64_t cell = count < width ? codes[members[m] * stride + d] : m;
-            const float hits = (float)cells[cell];
-            index[filled] = (uint32_t)(column + cell);
-            value[filled] = hits;
-            filled += cells[cell] != 0;
-            cells[cell] = 0;
-            squares += hits * hits;
-        }
+#pragma omp simd reduction(+ : squares)
+        for (int64_t c = 0; c < width; c++) squares += (float)cells[c] * (float)cells[c];
         const float scale = job->scale / sqrtf(squares);
-        for (int64_t e = first; e < filled; e++) value[e] *= scale;
+        for (uint32_t c = 0; c < width; c++)
+            visit(out, column + c, scale * (float)cells[c], cells[c]);
+        memset(cells, 0, (size_t)width * sizeof *cells);
     }
-    return filled;
+}
+
+KITH_INLINE void prefetch_members(const kith_sketch *job, int64_t i)
+{
+    const int64_t r = kith_row_at(job->rows, i);
+    const uint64_t begin = job->members.begin[r];
+    for (uint64_t e = begin; e < job->members.end[r] && e < begin + FEW_MEMBERS; e++)
+        prefetch(kith_matrix_at(job->codes, job->members.index[e], 0),
+                 job->codes.cols + CACHE_LINE);
 }
 
 kith_status KERNEL(sketch)(kith_device *device, const kith_sketch *job)
 {
-    const kith_sparse *out = &job->out, *members = &job->members;
+    const kith_sparse *out = &job->out, *lists = &job->members;
     const int64_t cells = job->codes.cols << job->bits;
     row_buffers buffers;
     KITH_TRY(reserve_rows(device, 1, cells, 0, &buffers));
@@ -72,11 +135,16 @@ kith_status KERNEL(sketch)(kith_device *device, const kith_sketch *job)
 #pragma omp for schedule(dynamic, 16)
         for (int64_t i = 0; i < out->rows; i++) {
             const int64_t r = kith_row_at(job->rows, i);
-            const int64_t count = (int64_t)(members->end[r] - members->begin[r]);
-            if (count == 0) continue;
-            out->end[i] +=
-                (uint64_t)sketch_row(job, members->index + members->begin[r], count, counts,
-                                     out->index + out->end[i], out->value + out->end[i]);
+            const int64_t count = (int64_t)(lists->end[r] - lists->begin[r]);
+            const uint32_t *members = lists->index + lists->begin[r];
+            entries row = {out->index + out->end[i], out->value + out->end[i], 0};
+            if (i + 1 < out->rows) prefetch_members(job, i + 1);
+            if (count > kith_min(FEW_MEMBERS, 1 << job->bits))
+                sketch_many(job, members, count, counts, &row);
+            else
+                for (int64_t first = 0; count && first < job->codes.cols; first += DEPTH_RUN)
+                    sketch_few(job, members, count, first, &row);
+            out->end[i] += (uint64_t)row.filled;
         }
     }
     return KITH_OK;

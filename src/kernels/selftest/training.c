@@ -2,6 +2,8 @@
 #include "base/random.h"
 #include "kernels/selftest/trial.h"
 
+enum { GROUP_COLS = 5 };
+
 typedef struct {
     kith_pass job;
     kith_sample x, y, residual, gain, shift, dy, dx, dgain, dshift;
@@ -41,10 +43,13 @@ static void expect_element(pass_trial *p, int64_t i, int64_t j, double standard)
     const double gain = normed ? AT(p->gain, 0, j) : 1;
     const double input = gain * standard + normed * AT(p->shift, 0, j);
     const uint64_t key = kith_random(job->dropout.key, (uint64_t)i);
-    const double slope =
-        (input > 0 ? 1 : job->slope) *
-        kith_dropout_factor(job->dropout.rate, key, (uint32_t)kith_row_at(job->groups, j));
-    AT(p->y, i, j) = slope * input + (job->residual.data ? AT(p->residual, i, j) : 0);
+    const double kept = kith_dropout_factor(job->dropout.rate, key, (uint32_t)j) *
+                        kith_dropout_factor(job->groups.rate, ~key, (uint32_t)(j / GROUP_COLS));
+    const double below = job->elu ? expm1(input) : job->slope * input;
+    const double slope_below = job->elu ? exp(input) : job->slope;
+    const double slope = kept * (input > 0 ? 1 : slope_below);
+    AT(p->y, i, j) =
+        kept * (input > 0 ? input : below) + (job->residual.data ? AT(p->residual, i, j) : 0);
     AT(p->dshift, 0, j) += normed * slope * AT(p->dy, i, j);
     AT(p->dgain, 0, j) += normed * slope * AT(p->dy, i, j) * standard;
     AT(p->dy, i, j) *= slope * gain;
@@ -92,10 +97,13 @@ static kith_status run_pass(kith_trial *t, pass_trial *p)
     p->job.norm = (kith_norm)kith_trial_pick(t, 3);
     p->job.slope = 0.5F * (float)kith_trial_pick(t, 3);
     p->job.dropout = (kith_dropout){0.3F * (float)kith_trial_pick(t, 2), t->key};
-    uint32_t *groups;
-    KITH_TRY(KITH_ALLOC(t->arena, &groups, t->cols));
-    for (uint32_t j = 0; j < t->cols; j++) groups[j] = j / 5;
-    if (kith_trial_pick(t, 2)) p->job.groups = groups;
+    p->job.elu = kith_trial_pick(t, 3) == 0;
+    uint32_t *ends;
+    KITH_TRY(KITH_ALLOC(t->arena, &ends, t->cols));
+    for (uint32_t j = 0; j < t->cols; j++) ends[j / GROUP_COLS] = j + 1;
+    if (kith_trial_pick(t, 2))
+        p->job.groups =
+            (kith_column_groups){0.2F, (uint32_t)kith_ceil_div(t->cols, GROUP_COLS), ends};
     if (kith_trial_pick(t, 2)) p->job.residual = p->residual.m;
     if (p->job.norm == KITH_NORM_BATCH)
         KITH_TRY(KITH_RUN(t->device, moments, p->job.mean, p->job.variance, p->x.m));
