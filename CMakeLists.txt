@@ -30,7 +30,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 if(KITH_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g -O1)
-  add_link_options(-fsanitize=address,undefined)
+  # With the old kind of search path, the sanitizers load the libstdc++ that oneDNN needs.
+  add_link_options(-fsanitize=address,undefined -Wl,--disable-new-dtags)
 endif()
 
 # What code inside the library compiles and links with.
@@ -77,6 +78,8 @@ target_link_libraries(kith_cli PRIVATE kith PkgConfig::jansson)
 set_target_properties(kith_cli PROPERTIES OUTPUT_NAME kith)
 
 if(KITH_TESTS)
+  add_executable(kith_probe bench/probe.c)
+  target_link_libraries(kith_probe PRIVATE kith_static)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,0 +1,1 @@
+"""Speed and accuracy measurements. `make bench` and `make accuracy` run them."""
