@@ -48,7 +48,8 @@ bool cli_parse(char **arguments, cli_command *command)
     for (; *arguments && !command->help; arguments++) {
         const char *argument = *arguments;
         if (only_paths || argument[0] != '-' || !argument[1]) {
-            if (!operation->inputs[inputs])
+            if (inputs == sizeof command->inputs / sizeof *command->inputs ||
+                !operation->inputs[inputs])
                 return mistake(command, "unexpected argument ", argument);
             command->inputs[inputs++] = argument;
         } else if (strcmp(argument, "--") == 0) {

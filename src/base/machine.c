@@ -26,39 +26,55 @@ static double read_limit(const char *folder, const char *name, int position)
 
 static double share(double quota, double period)
 {
-    return isfinite(period) ? quota / period : INFINITY;
+    return isfinite(period) ? quota / fmax(period, 1) : INFINITY;
+}
+
+static kith_cgroup_limits tighter(kith_cgroup_limits a, kith_cgroup_limits b)
+{
+    return (kith_cgroup_limits){fmin(a.cpus, b.cpus), fmin(a.bytes, b.bytes)};
+}
+
+/* Version 1 has a tree per controller, and version 2 one for all. */
+static kith_cgroup_limits read_group(const char *root, const char *group)
+{
+    char both[PATH_MAX], cpu[PATH_MAX], memory[PATH_MAX];
+    snprintf(both, sizeof both, "%s%s", root, group);
+    snprintf(cpu, sizeof cpu, "%s/cpu%s", root, group);
+    snprintf(memory, sizeof memory, "%s/memory%s", root, group);
+    return tighter(
+        (kith_cgroup_limits){share(read_limit(both, "cpu.max", 0), read_limit(both, "cpu.max", 1)),
+                             read_limit(both, "memory.max", 0)},
+        (kith_cgroup_limits){
+            share(read_limit(cpu, "cpu.cfs_quota_us", 0), read_limit(cpu, "cpu.cfs_period_us", 0)),
+            read_limit(memory, "memory.limit_in_bytes", 0)});
 }
 
 kith_cgroup_limits kith_cgroup_read(const char *root, const char *group)
 {
-    kith_cgroup_limits limits = {
-        .cpus = share(read_limit(root, "cpu/cpu.cfs_quota_us", 0),
-                      read_limit(root, "cpu/cpu.cfs_period_us", 0)),
-        .bytes = read_limit(root, "memory/memory.limit_in_bytes", 0),
-    };
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s%s", root, group);
-    for (;;) {
-        limits.cpus = fmin(
-            limits.cpus, share(read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.max", 1)));
-        limits.bytes = fmin(limits.bytes, read_limit(folder, "memory.max", 0));
-        char *parent_end = strrchr(folder + strlen(root), '/');
-        if (!parent_end) return limits;
+    char folder[PATH_MAX / 2];
+    snprintf(folder, sizeof folder, "%s", group);
+    kith_cgroup_limits limits = read_group(root, folder);
+    for (char *parent_end; (parent_end = strrchr(folder, '/'));) {
         *parent_end = '\0';
+        limits = tighter(limits, read_group(root, folder));
     }
+    return limits;
 }
 
+/* A line is "0::/group" in version 2, and "4:memory:/group" or "3:cpu,cpuacct:/group" in 1. */
 static kith_cgroup_limits own_limits(void)
 {
     char line[PATH_MAX / 2];
-    const char *group = "";
+    kith_cgroup_limits limits = kith_cgroup_read("/sys/fs/cgroup", "");
     FILE *file = fopen("/proc/self/cgroup", "re");
-    while (file && !*group && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        if (strncmp(line, "0::", 3) == 0) group = line + 3;
+    while (file && fgets(line, sizeof line, file)) {
+        *strchrnul(line, '\n') = '\0';
+        if (strstr(line, "::/") || strstr(line, ":memory:") || strstr(line, ":cpu,") ||
+            strstr(line, ":cpu:"))
+            limits = tighter(limits, kith_cgroup_read("/sys/fs/cgroup", strchrnul(line, '/')));
     }
     if (file) fclose(file);
-    return kith_cgroup_read("/sys/fs/cgroup", group);
+    return limits;
 }
 
 int kith_machine_threads(void)

@@ -50,8 +50,10 @@ kith_status kith_cleora(const kith_walk *walk, int iterations, kith_matrix *x, k
 
     for (int i = 0; i < iterations; i++) {
         if (lines.data) KITH_TRY(kith_propagate(&walk->inner, (kith_hop){0}, *x, lines));
-        KITH_TRY(kith_propagate(&walk->step, (kith_hop){.stay = walk->stay, .unit_rows = true},
-                                lines.data ? lines : *x, *spare));
+        const kith_hop hop = {.restart = walk->stay != 0 ? *x : (kith_matrix){0},
+                              .restart_scale = walk->stay,
+                              .unit_rows = true};
+        KITH_TRY(kith_propagate(&walk->step, hop, lines.data ? lines : *x, *spare));
         kith_matrix_swap(x, spare);
         KITH_TRY(kith_progress(NULL, 0, 0));
     }

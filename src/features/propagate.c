@@ -34,8 +34,8 @@ kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x, k
                                  .rows = hop.rows,
                                  .row_scale = step->row_scale,
                                  .col_scale = step->col_scale,
-                                 .restart = hop.stay != 0 ? x : (kith_matrix){0},
-                                 .restart_scale = hop.stay,
+                                 .restart = hop.restart,
+                                 .restart_scale = hop.restart_scale,
                                  .unit_rows = hop.unit_rows});
 }
 

@@ -18,8 +18,9 @@ KITH_NODISCARD kith_status kith_step_symmetric(kith_arena *arena, const kith_csr
 
 typedef struct {
     const uint32_t *rows; /* y has these rows of the result; NULL for all */
-    float stay;           /* adds this much of each node's own x, where the step is square */
-    bool unit_rows;       /* then scales each row to length one, which couples the columns */
+    kith_matrix restart;  /* optional: a row per row of the whole result, and how much to add */
+    float restart_scale;
+    bool unit_rows; /* then scales each row to length one, which couples the columns */
 } kith_hop;
 
 KITH_NODISCARD kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x,

@@ -49,9 +49,10 @@ static bool is_affordable(const kith_periods *periods, const double *times, int6
 {
     const double budget = MOST_SNAPSHOT_WORK * (double)count;
     double work = 0;
-    for (int64_t i = 0; i < count && work <= budget; work += (double)i) {
+    for (int64_t i = 0; i < count && work <= budget;) {
         const double end = kith_period_end(periods, kith_period_of(periods, times[i++]));
         while (i < count && times[i] < end) i++;
+        work += (double)i;
     }
     return work <= budget;
 }

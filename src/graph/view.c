@@ -135,7 +135,7 @@ static kith_status show(kith_arena *arena, const uint32_t *request, kith_view *v
         KITH_TRY(show_relation(arena, view, r, numbers, end));
 
     KITH_TRY(KITH_ALLOC(arena, &nodes, view->count));
-    for (int64_t i = 0; i < view->count; i++) {
+    for (int64_t i = 0; request && i < view->count; i++) {
         const uint32_t row = request[view->first + i];
         nodes[i] = numbers[view->target] ? numbers[view->target][row] : row;
         if (nodes[i] == HIDDEN)

@@ -3,8 +3,10 @@
 #include "base/job.h"
 #include "import/names.h"
 
-#include <float.h>
 #include <math.h>
+
+/* Squares of sums of weights must fit a float. */
+#define LARGEST_WEIGHT 1e12
 
 typedef struct {
     kith_importer *importer;
@@ -124,9 +126,10 @@ static kith_status take_weights(kith_edge_buffer *edges, const kith_block *block
                           edges->count + block->rows));
     for (int64_t row = 0; row < block->rows; row++) {
         const double weight = isnan(cells->number[row]) ? 1 : cells->number[row];
-        if (weight < 0 || weight > FLT_MAX)
+        if (weight < 0 || weight > LARGEST_WEIGHT)
             return kith_fail_at(block, row, "the weight %g in column '%s' is %s", weight,
-                                cells->name, weight < 0 ? "negative" : "too large");
+                                cells->name,
+                                weight < 0 ? "negative" : "too large: the limit is 1e12");
         edges->weight[edges->count + row] = (float)weight;
     }
     return KITH_OK;

@@ -23,7 +23,8 @@ int64_t kith_paper_list_bound(const kith_paper_graph *graph, kith_list_name name
                         name == KITH_LIST_A ? &graph->writes : &graph->affiliated, paper);
 }
 
-/* The authors' code has A lists only for the papers of its three splits. */
+/* The authors' code has A lists only for the papers of its three splits. A paper that is being
+ * scored has its own all the same, since new papers are in no split. */
 static bool has_author_list(const kith_paper_graph *graph, uint32_t paper)
 {
     const kith_view_type *papers = &graph->view->types[graph->view->target];

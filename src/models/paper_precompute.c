@@ -70,11 +70,14 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     const uint64_t key = kith_recipe_key(setting->recipe, "institutions");
     uint64_t *offset;
     uint32_t *index;
+    uint64_t *line_keys;
     int64_t lines = 0;
+    KITH_TRY(KITH_ALLOC(arena, &line_keys, graph->affiliated.rows));
     KITH_TRY(KITH_ALLOC(arena, &offset, graph->affiliated.rows + 1));
     KITH_TRY(KITH_ALLOC(arena, &index, kith_csr_entries(&graph->affiliated)));
     for (int64_t author = 0; author < graph->affiliated.rows; author++) {
         offset[lines + 1] = offset[lines] + add_clique(graph, author, key, index + offset[lines]);
+        line_keys[lines] = graph->view->types[graph->authors].keys[author];
         lines += offset[lines + 1] > offset[lines];
     }
 
@@ -83,14 +86,17 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     kith_walk walk;
     kith_matrix spare;
     KITH_TRY((stars ? kith_walk_stars : kith_walk_cliques)(arena, &cliques, &walk));
-    walk.stay =
-        1e-9F; /* an institution in no clique keeps its starting vector, and so its identity */
+    /* An institution in no clique keeps its starting vector, and so its identity. */
+    walk.stay = 1e-9F;
     KITH_TRY(kith_matrix_new(arena, setting->device, walk.step.edges.rows, CLEORA_WIDTH, KITH_F32,
                              vectors));
     KITH_TRY(
         kith_matrix_new(arena, setting->device, vectors->rows, CLEORA_WIDTH, KITH_F32, &spare));
     KITH_TRY(KITH_RUN(setting->device, randomise, kith_rows(*vectors, 0, institutions->count), key,
                       institutions->keys, 1));
+    if (stars)
+        KITH_TRY(KITH_RUN(setting->device, randomise,
+                          kith_rows(*vectors, institutions->count, lines), key, line_keys, 1));
     KITH_TRY(kith_cleora(&walk, CLEORA_ITERATIONS, vectors, &spare));
     vectors->rows = institutions->count;
     return KITH_OK;

@@ -3,8 +3,6 @@
 #include "features/emde.h"
 #include "models/sketch.h"
 
-#include <string.h>
-
 enum { ITERATIONS = 8, FITTED_NODES = 32768, SKETCHED_COMPONENTS = 32, CHUNK_ROWS = 4096 };
 
 /* Half of the components are kept: the rest are mostly noise. Between snapshots the vectors drift
@@ -85,7 +83,8 @@ kith_status kith_fit_cleora_blocks(const kith_setting *setting, const kith_view 
                          kith_recipe_sketch(setting->recipe), key, setting->archive, "cleora");
 }
 
-/* Each listed node with its neighbours, as rows of the merged graph. */
+/* Each listed node with its neighbours, as rows of the merged graph. Sketches have no weights,
+ * but an edge of weight zero is no edge. */
 static kith_status neighbourhoods(kith_arena *arena, const kith_spreader *spreader,
                                   const uint32_t *nodes, int64_t count, kith_sparse *out)
 {
@@ -93,15 +92,17 @@ static kith_status neighbourhoods(kith_arena *arena, const kith_spreader *spread
     const uint32_t first = (uint32_t)spreader->merged.first[spreader->view->target];
     *out = (kith_sparse){.rows = count, .cols = edges->cols};
     KITH_TRY(KITH_ALLOC(arena, &out->begin, count + 1));
-    out->end = out->begin + 1;
+    KITH_TRY(KITH_ALLOC(arena, &out->end, count));
     for (int64_t i = 0; i < count; i++)
-        out->end[i] = out->begin[i] + 1 + (uint64_t)kith_csr_degree(edges, first + nodes[i]);
+        out->begin[i + 1] = out->begin[i] + 1 + (uint64_t)kith_csr_degree(edges, first + nodes[i]);
     KITH_TRY(KITH_ALLOC(arena, &out->index, (int64_t)out->begin[count]));
 #pragma omp parallel for
     for (int64_t i = 0; i < count; i++) {
-        const uint32_t node = out->index[out->begin[i]] = first + nodes[i];
-        memcpy(out->index + out->begin[i] + 1, edges->index + edges->offset[node],
-               (size_t)kith_csr_degree(edges, node) * sizeof *out->index);
+        uint64_t end = out->begin[i];
+        const uint32_t node = out->index[end++] = first + nodes[i];
+        for (uint64_t e = edges->offset[node]; e < edges->offset[node + 1]; e++)
+            if (!edges->value || edges->value[e] > 0) out->index[end++] = edges->index[e];
+        out->end[i] = end;
     }
     return KITH_OK;
 }

@@ -68,13 +68,23 @@ static kith_status list_examples(run *r)
     return KITH_OK;
 }
 
+static kith_status do_without_validation(kith_options *recipe)
+{
+    if (kith_option_given(recipe, "calibrate") && !kith_option_is(recipe, "calibrate", "none"))
+        return kith_fail(KITH_EUSAGE,
+                         "--calibrate needs validation labels that are not trained on");
+    if (!kith_option_is(recipe, "train-on", "train,valid"))
+        kith_note("there are no validation labels, so training cannot stop early or be calibrated");
+    return kith_options_set(recipe, "calibrate", "none");
+}
+
 static kith_status prepare_inputs(run *r)
 {
     KITH_SCRATCH(scratch);
     const kith_family *family = r->model.family;
     kith_view view;
     KITH_TRY(kith_progress("fitting encoders", 0, 0));
-    if (r->valid.count == 0) KITH_TRY(kith_options_set(&r->model.recipe, "calibrate", "none"));
+    if (r->valid.count == 0) KITH_TRY(do_without_validation(&r->model.recipe));
     KITH_TRY(kith_view_for_fitting(&scratch, r->setting.survey, &view));
     KITH_TRY(family->fit(&r->setting, &view, r->training));
     kith_arena_clear(&scratch);
@@ -148,6 +158,8 @@ static kith_status train_member(run *r, int member)
 
     const int64_t batch = kith_min(kith_option_integer(recipe, "batch"), lesson.train.count);
     kith_fit_result result;
+    if (batch == 1 && kith_recipe_norm(recipe) == KITH_NORM_BATCH)
+        return kith_fail(KITH_EUSAGE, "--norm batch needs a batch of two nodes or more");
     KITH_TRY(r->model.family->schedule(&scratch, recipe, r->training,
                                        kith_ceil_div(lesson.train.count, batch), &lesson.schedule));
     lesson.schedule.calibrate = !kith_option_is(recipe, "calibrate", "none");
@@ -203,8 +215,6 @@ kith_status kith_model_train(kith_device *device, const kith_graph *graph, json_
     KITH_TRY(kith_survey_open(&scratch, graph, &r.model.protocol, &survey));
     r.setting = (kith_setting){device, survey, &r.model.recipe, &r.model.archive};
     KITH_TRY(list_examples(&r));
-    if (r.valid.count == 0 && !kith_option_is(&r.model.recipe, "train-on", "train,valid"))
-        kith_note("there are no validation labels, so training cannot stop early or be calibrated");
     KITH_TRY(prepare_inputs(&r));
 
     const double prepared = kith_now();

@@ -147,6 +147,14 @@ static kith_status score(const kith_task *task, kith_model *model, const kith_gr
     *p = (predictions){task->arena, model, kith_option_integer(options, "top"),
                        .least = kith_option_number(options, "min-probability")};
     p->lists = p->top ? p->top > 1 : model->decision.multi;
+    for (int64_t c = 0; p->lists && c < classes; c++) {
+        const kith_text name = kith_string_at(&model->protocol.classes, c);
+        if (!kith_text_has(name, ';')) continue;
+        kith_warn("the class '%.*s' has a ';', which also joins labels: --probabilities gives each "
+                  "class a column of its own",
+                  KITH_SHOW(name));
+        break;
+    }
     KITH_TRY(kith_task_device(task, &device));
     KITH_TRY(KITH_ALLOC(task->arena, &p->place, graph->labels.of_node.rows));
     KITH_TRY(KITH_ALLOC(task->arena, &p->chosen, classes));

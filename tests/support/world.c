@@ -70,7 +70,7 @@ static void write_paper(FILE *file, const world *w, int p)
     put_year(file, paper->year);
     put_year(file, paper->confirmed);
     fprintf(file, ",w%d w%d,v%d,%.3f\n", draw(key, paper->topic, 40), (int)kith_below(key, 2, 40),
-            (int)kith_below(key, 3, 5), paper->topic + 2 * kith_normal(key, 4));
+            (int)kith_below(key, 3, 5), (float)paper->topic + 2 * kith_normal(key, 4));
 }
 
 static int place(const world *w, int i, int count)
