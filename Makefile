@@ -8,7 +8,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 C_FILES = $(shell find include src cli tests bench -name '*.[ch]')
 
-.PHONY: all demo test sanitize lint format bench accuracy clean
+.PHONY: all demo test sanitize lint format bench accuracy references clean
 
 # $(call build,FOLDER,CMAKE FLAGS,TARGETS)
 define build
@@ -81,6 +81,9 @@ bench: .env/installed .env-peers/installed
 
 accuracy: all .env-peers/installed
 	"$(PEERS)/bin/python" -m bench.accuracy "$(KITH_DATA)" $(ONLY)
+
+references: .env-peers/installed
+	"$(PEERS)/bin/python" -m tests.reference.paper_network
 
 clean:
 	rm -rf build build-sanitize

@@ -38,12 +38,12 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
     const int64_t width = kith_clamp(kith_round_up(view->classes / 2, 256), 256, 1024);
     const double cleora = whole ? 256 : 128;
     const kith_choice choices[] = {
-        {"layers", 2},
+        {"layers", n >= MEDIUM ? 2 : 1},
         {"width", (double)width},
         {"dropout", n >= MEDIUM ? 0.3 : 0.5},
-        {"input-dropout", n >= MEDIUM ? 0.1 : 0.3},
-        /* Training nodes then see later labels, which the newest nodes never have. */
-        {"block-dropout", training.periods && whole ? 0.3 : 0.1},
+        {"input-dropout", n >= MEDIUM ? 0.1 : 0.5},
+        /* On the whole of a dated graph, training nodes see later labels; the newest never do. */
+        {"block-dropout", n < MEDIUM || (training.periods && whole) ? 0.3 : 0.1},
         {"batch", n >= LARGE ? 512 : 256},
         {"learning-rate", 3e-3},
         {"weight-decay", 0.05},

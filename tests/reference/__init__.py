@@ -1,0 +1,1 @@
+"""Programs that write PyTorch's answers into ../fixtures. `make references` runs them."""
