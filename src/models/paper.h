@@ -1,6 +1,6 @@
 /* Synerise's KDD Cup 2021 system (Daniluk et al.), as `--preset paper`. It is written for papers
  * that cite papers, authors who write them, and institutions that authors belong to. The letters
- * are those of docs/models.md. */
+ * are those of docs/sketch-models.md. */
 #pragma once
 
 #include "models/family.h"

@@ -1,5 +1,5 @@
 /* The default sketch model: blocks of spread labels, spread features and Cleora sketches, into a
- * small residual network. docs/models.md gives the recipe and its reasons. */
+ * small residual network. docs/sketch-models.md gives the recipe and its reasons. */
 #pragma once
 
 #include "features/encoder.h"
