@@ -105,10 +105,12 @@ static void show_model(json_t *report, bool in_full)
 {
     const json_t *members = json_object_get(report, "members"),
                  *inputs = json_object_get(report, "inputs");
-    printf("%s model: %.0f inputs, %zu classes, %zu × %.0f parameters, trained on %.0f nodes\n",
-           text_of(report, "model"), number_of(report, "input_width"),
-           json_array_size(json_object_get(report, "classes")), json_array_size(members),
-           number_of(report, "parameters"), number_of(report, "training_nodes"));
+    printf("%s model: %zu classes, ", text_of(report, "model"),
+           json_array_size(json_object_get(report, "classes")));
+    if (inputs)
+        printf("%.0f inputs, %zu × %.0f parameters, ", number_of(report, "input_width"),
+               json_array_size(members), number_of(report, "parameters"));
+    printf("trained on %.0f nodes\n", number_of(report, "training_nodes"));
     printf("protocol: %s", text_of(report, "protocol"));
     if (json_object_get(report, "period")) {
         fputs(json_is_string(json_object_get(report, "period")) ? ", by " : ", in periods of ",
@@ -118,7 +120,8 @@ static void show_model(json_t *report, bool in_full)
     putchar('\n');
     if (!in_full) return;
     print_pairs("recipe: ", json_object_get(report, "recipe"), NULL);
-    printf("\n\n%8s %8s  input\n", "offset", "width");
+    putchar('\n');
+    if (inputs) printf("\n%8s %8s  input\n", "offset", "width");
     double offset = 0;
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *block = json_array_get(inputs, i);
@@ -161,6 +164,26 @@ static void show_scores(json_t *scores)
                text_of(entry, "protocol"));
 }
 
+static void show_rankings(json_t *report)
+{
+    const char *split, *positive = json_string_value(json_object_get(report, "positive"));
+    json_t *entry;
+    bool started = false;
+    json_object_foreach (json_object_get(report, "scores"), split, entry) {
+        if (!json_object_get(entry, "roc_auc")) continue;
+        if (!started)
+            printf("\n%-7s %9s %9s %9s  at %g%% precision%s\n", "split", "ROC-AUC", "PR-AUC",
+                   "recall", 100 * number_of(entry, "min_precision"),
+                   positive ? "" : "; means over the classes");
+        started = true;
+        printf("%-7s %8.2f%% %8.2f%% %8.2f%%\n", split, 100 * number_of(entry, "roc_auc"),
+               100 * number_of(entry, "pr_auc"), 100 * number_of(entry, "recall_at_precision"));
+    }
+    if (positive)
+        cli_print(stdout, "'%s' is the positive class, given from a probability of %.4g\n",
+                  positive, number_of(report, "threshold"));
+}
+
 static void show_kernels(const json_t *kernels)
 {
     printf("%-9s %-9s %-30s %s\n", "isa", "precision", "kernel", "worst error / tolerance");
@@ -179,6 +202,7 @@ void cli_show(const cli_command *command, json_t *report)
     if (json_object_get(report, "recipe")) show_model(report, !command->output);
     if (json_object_get(report, "kernels")) show_kernels(json_object_get(report, "kernels"));
     show_scores(json_object_get(report, "scores"));
+    show_rankings(report);
     if (json_object_get(report, "rows"))
         printf("%.0f nodes, %.0f of them left without a label; protocol: %s\n",
                number_of(report, "rows"), number_of(report, "abstained"),

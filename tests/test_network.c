@@ -3,20 +3,22 @@
 #include "models/paper.h"
 #include "support/nets.h"
 
-enum { ROWS = 24, SPARSE = 20, DENSE = 6, CLASSES = 5, STEPS = 10 };
+enum { ROWS = 64, SPARSE = 20, DENSE = 6, CLASSES = 5, STEPS = 10 };
 
 TEST(every_transform_has_the_right_gradients)
 {
     static const uint32_t ends[] = {2, 5, 7};
     for (kith_norm norm = KITH_NORM_NONE; norm <= KITH_NORM_LAYER; norm++) {
         for (kith_activation activation = KITH_IDENTITY; activation <= KITH_ELU; activation++) {
-            kith_net *net = net_new("fp32");
-            kith_tensor *x = kith_dense_input(net, 9, 4), *h = kith_linear(net, "a", x, 7);
+            kith_net *net = net_new("fp32", 9);
+            kith_tensor *x = kith_dense_input(net, &net->batch, 4),
+                        *h = kith_linear(net, "a", x, 7);
             const kith_transform_steps steps = {norm, activation, .dropout = 0.2F,
                                                 .groups = {0.2F, 3, ends}, .residual = h};
             kith_tensor *parts[] = {kith_transform(net, "norm", kith_linear(net, "b", h, 7), steps),
                                     h, x};
-            assert_ok(kith_net_finish(net, kith_linear_parts(net, "c", parts, 3, 3), true));
+            assert_ok(kith_net_finish(
+                net, kith_linear_parts(net, "c", parts, 3, 3, (kith_linear_options){0}), true));
             fill_input(net, x, 1);
             assert_gradients_by_differences(net);
         }
@@ -35,8 +37,9 @@ static kith_tensor *small_paper_network(kith_net *net, kith_tensor **parts)
 
 TEST(the_papers_network_has_the_right_gradients)
 {
-    kith_net *net = net_new("fp32");
-    kith_tensor *parts[] = {kith_dense_input(net, 12, 3), kith_dense_input(net, 12, 4)};
+    kith_net *net = net_new("fp32", 12);
+    kith_tensor *parts[] = {kith_dense_input(net, &net->batch, 3),
+                            kith_dense_input(net, &net->batch, 4)};
     assert_ok(kith_net_finish(net, small_paper_network(net, parts), true));
     fill_input(net, parts[0], 1);
     fill_input(net, parts[1], 2);
@@ -54,13 +57,12 @@ typedef struct {
     int64_t memory[2 * STEPS];
 } course;
 
-static kith_status feed(kith_feeder *feeder, const uint32_t *examples, int64_t count)
+static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t key)
 {
     course *self = (course *)feeder;
     kith_sparse *sparse = &self->parts[0]->sparse;
-    kith_tensor_resize(self->parts[0], count);
-    kith_tensor_resize(self->parts[1], count);
-    for (int64_t i = 0; i < count; i++) {
+    (void)key;
+    for (int64_t i = 0; i < ROWS; i++) {
         const float *row = kith_matrix_at(self->x, self->batch[i] = examples[i], 0);
         sparse->end[i] = sparse->begin[i];
         for (uint32_t j = 0; j < SPARSE; j++) {
@@ -97,18 +99,16 @@ static course *take_course(const json_t *fixture, const char *precision)
             (uint32_t)json_integer_value(json_array_get(json_object_get(fixture, "labels"), i));
     }
     course *self = test_alloc(1, sizeof *self);
-    kith_net *net = net_new(precision);
+    kith_net *net = net_new(precision, ROWS);
     *self = (course){
         .feeder.feed = feed,
-        .lesson = {net,
-                   &self->feeder,
-                   {ROWS, CLASSES, offset, labels, NULL},
-                   .train.count = ROWS,
+        .lesson = {net, .targets = {ROWS, CLASSES, offset, labels, NULL}, .train.count = ROWS,
                    .stage = "training"},
         .x = matrix_of(json_object_get(fixture, "x")),
     };
-    self->parts[0] = kith_sparse_input(net, ROWS, SPARSE, SPARSE);
-    self->parts[1] = kith_dense_input(net, ROWS, DENSE);
+    net->feeder = &self->feeder;
+    self->parts[0] = kith_sparse_input(net, SPARSE, SPARSE);
+    self->parts[1] = kith_dense_input(net, &net->batch, DENSE);
     assert_ok(kith_net_finish(net, small_paper_network(net, self->parts), true));
     set_parameters(net, json_object_get(fixture, "parameters"));
 
@@ -148,7 +148,7 @@ TEST(twenty_steps_follow_pytorch)
 
 TEST(twenty_steps_in_bf16_stay_near)
 {
-    if (net_new(NULL)->device->precision != KITH_BF16) skip();
+    if (net_new(NULL, 0)->device->precision != KITH_BF16) skip();
     const json_t *fixture = read_fixture(FIXTURE("paper-network.json"));
     assert_losses(take_course(fixture, "bf16"), fixture, 0.05);
 }

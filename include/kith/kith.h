@@ -56,7 +56,7 @@ typedef struct {
     const char *summary;
     const char *inputs[3];         /* what the input paths are called; NULL ends the list */
     const char *output;            /* what the output path is called, or NULL */
-    const kith_option *options[6]; /* tables; a NULL name ends a table, and NULL the list */
+    const kith_option *options[8]; /* tables; a NULL name ends a table, and NULL the list */
 } kith_operation;
 
 /* The operation at an index from zero, or NULL past the last. */

@@ -57,6 +57,15 @@ static inline int64_t kith_csr_degree(const kith_csr *csr, int64_t row)
     return (int64_t)(csr->offset[row + 1] - csr->offset[row]);
 }
 
+/* The sum of a row's values. */
+static inline double kith_csr_weight(const kith_csr *csr, int64_t row)
+{
+    double sum = csr->value ? 0 : (double)kith_csr_degree(csr, row);
+    for (uint64_t e = csr->offset[row]; csr->value && e < csr->offset[row + 1]; e++)
+        sum += csr->value[e];
+    return sum;
+}
+
 /* A run of UTF-8 bytes, with no terminator. Print it with "%.*s". */
 typedef struct {
     const char *bytes;

@@ -26,6 +26,7 @@ kith_status kith_components_apply(const kith_components *components, const kith_
                     &(kith_spmm){.y = y,
                                  .x = kith_rows(directions, dense, x->sparse.cols),
                                  .a = kith_sparse_of(&x->sparse),
+                                 .scale = 1,
                                  .restart = y,
                                  .restart_scale = 1});
 }
@@ -70,7 +71,8 @@ static kith_status pull_back(search *s)
     return KITH_RUN(s->device, spmm,
                     &(kith_spmm){.y = kith_rows(s->basis.directions, dense, sparse),
                                  .x = s->scores,
-                                 .a = kith_sparse_of(&s->transposed.edges)});
+                                 .a = kith_sparse_of(&s->transposed.edges),
+                                 .scale = 1});
 }
 
 /* Turns the directions by the eigenvectors of xᵀx, each scaled by (its value / unit)^power. */

@@ -57,11 +57,6 @@ kith_status kith_sample_rows(kith_arena *arena, const kith_view *view, int type,
     return KITH_OK;
 }
 
-static bool is_dense(const kith_column *column)
-{
-    return column->kind == KITH_COLUMN_NUMBER || column->kind == KITH_COLUMN_DENSE;
-}
-
 /* A negative column names the type's own group. */
 static const char *group_of(int type, int column, char name[GROUP_BYTES])
 {
@@ -82,8 +77,9 @@ static kith_status load_columns(kith_arena *arena, const kith_archive *archive,
     for (int c = 0; c < stored->column_count; c++) {
         const kith_column *column = &stored->columns[c];
         group_of(type, c, group);
-        KITH_TRY(is_dense(column) ? kith_scaler_load(archive, group, column, &out->scalers[c])
-                                  : kith_vocabulary_load(archive, group, &out->vocabularies[c]));
+        KITH_TRY(kith_column_is_dense(column)
+                     ? kith_scaler_load(archive, group, column, &out->scalers[c])
+                     : kith_vocabulary_load(archive, group, &out->vocabularies[c]));
         out->dense_width += out->scalers[c].width;
         out->sparse_width += out->vocabularies[c].size;
     }
@@ -118,16 +114,17 @@ kith_status kith_encoder_fit(kith_device *device, const kith_view *view, int typ
     KITH_TRY(kith_sample_rows(&scratch, view, type, FITTED_ROWS, &rows, &count));
     for (int c = 0; c < stored->column_count; c++) {
         const kith_column *column = &stored->columns[c];
-        KITH_TRY((is_dense(column) ? kith_scaler_fit : kith_vocabulary_fit)(
+        KITH_TRY((kith_column_is_dense(column) ? kith_scaler_fit : kith_vocabulary_fit)(
             device, column, rows, count, archive, group_of(type, c, group)));
     }
 
     kith_encoder encoder;
     kith_mixed sample;
     KITH_TRY(load_columns(&scratch, archive, stored, type, &encoder));
-    KITH_TRY(encode(&scratch, device, &encoder, rows, kith_min(count, kith_encoder_chunk(&encoder)),
-                    &sample));
-    const int64_t width = kith_clamp(encoder.dense_width + encoder.sparse_width, 1, content_width);
+    count = content_width ? kith_min(count, kith_encoder_chunk(&encoder)) : 0;
+    KITH_TRY(encode(&scratch, device, &encoder, rows, count, &sample));
+    const int64_t width =
+        kith_clamp(encoder.dense_width + encoder.sparse_width, 1, kith_max(content_width, 1));
     return kith_components_fit(device, &sample,
                                (kith_components_request){.width = width, .key = key}, archive,
                                group_of(type, -1, group));
@@ -206,6 +203,17 @@ kith_status kith_encode_sparse(kith_arena *arena, const kith_encoder *encoder, c
     return KITH_OK;
 }
 
+kith_status kith_encode_components(kith_arena *arena, kith_device *device,
+                                   const kith_encoder *encoder, const uint32_t *rows, int64_t count,
+                                   kith_matrix *out)
+{
+    KITH_SCRATCH(scratch);
+    kith_mixed encoded;
+    KITH_TRY(encode(&scratch, device, encoder, rows, count, &encoded));
+    KITH_TRY(kith_matrix_new(arena, device, count, encoder->content.offset.cols, KITH_F32, out));
+    return kith_components_apply(&encoder->content, &encoded, *out);
+}
+
 kith_status kith_encode_content(kith_arena *arena, kith_device *device, const kith_encoder *encoder,
                                 kith_matrix *out)
 {
@@ -216,13 +224,10 @@ kith_status kith_encode_content(kith_arena *arena, kith_device *device, const ki
         KITH_SCRATCH(scratch);
         const int64_t size = kith_min(chunk, count - first);
         uint32_t *rows;
-        kith_mixed encoded;
         kith_matrix content;
         KITH_TRY(KITH_ALLOC(&scratch, &rows, size));
         for (int64_t i = 0; i < size; i++) rows[i] = (uint32_t)(first + i);
-        KITH_TRY(encode(&scratch, device, encoder, rows, size, &encoded));
-        KITH_TRY(kith_matrix_new(&scratch, device, size, width, KITH_F32, &content));
-        KITH_TRY(kith_components_apply(&encoder->content, &encoded, content));
+        KITH_TRY(kith_encode_components(&scratch, device, encoder, rows, size, &content));
         KITH_TRY(kith_matrix_assign(kith_rows(*out, first, size), content));
         KITH_TRY(kith_progress("encoding features", first + size, count));
     }

@@ -15,6 +15,12 @@ typedef struct {
     kith_components content;
 } kith_encoder;
 
+/* Otherwise it is made of tokens. */
+static inline bool kith_column_is_dense(const kith_column *column)
+{
+    return column->kind == KITH_COLUMN_NUMBER || column->kind == KITH_COLUMN_DENSE;
+}
+
 /* Up to `most` of a type's nodes, in the view's numbering, chosen and ordered by key. Nodes that
  * have neither a time nor an edge are left out: they may have come with a later edge. */
 KITH_NODISCARD kith_status kith_sample_nodes(kith_arena *arena, const kith_view *view, int type,
@@ -24,8 +30,8 @@ KITH_NODISCARD kith_status kith_sample_nodes(kith_arena *arena, const kith_view 
 KITH_NODISCARD kith_status kith_sample_rows(kith_arena *arena, const kith_view *view, int type,
                                             int64_t most, uint32_t **rows, int64_t *count);
 
-/* Fits on a sample of the view, and stores the result. The content is at most content_width wide.
- */
+/* Fits on a sample of the view, and stores the result. The content is at most content_width wide;
+ * with zero, it is not fitted. */
 KITH_NODISCARD kith_status kith_encoder_fit(kith_device *device, const kith_view *view, int type,
                                             int64_t content_width, uint64_t key,
                                             kith_archive *archive);
@@ -42,6 +48,11 @@ KITH_NODISCARD kith_status kith_encode_dense(kith_arena *arena, kith_device *dev
 KITH_NODISCARD kith_status kith_encode_sparse(kith_arena *arena, const kith_encoder *encoder,
                                               const uint32_t *rows, int64_t count, float length,
                                               kith_csr *out);
+
+/* The content of no more than a chunk of stored rows, in fp32. */
+KITH_NODISCARD kith_status kith_encode_components(kith_arena *arena, kith_device *device,
+                                                  const kith_encoder *encoder, const uint32_t *rows,
+                                                  int64_t count, kith_matrix *out);
 
 /* The content of every stored row, at the device's precision. */
 KITH_NODISCARD kith_status kith_encode_content(kith_arena *arena, kith_device *device,

@@ -6,9 +6,7 @@ static kith_status inverse_root_degrees(kith_arena *arena, const kith_csr *edges
     KITH_TRY(KITH_ALLOC(arena, &scales, edges->rows));
 #pragma omp parallel for
     for (int64_t r = 0; r < edges->rows; r++) {
-        double degree = edges->value ? 0 : (double)kith_csr_degree(edges, r);
-        for (uint64_t e = edges->offset[r]; edges->value && e < edges->offset[r + 1]; e++)
-            degree += edges->value[e];
+        const double degree = kith_csr_weight(edges, r);
         scales[r] = degree > 0 ? (float)(1 / sqrt(degree)) : 0;
     }
     *out = scales;
@@ -35,7 +33,9 @@ kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x, k
                                  .row_scale = step->row_scale,
                                  .col_scale = step->col_scale,
                                  .restart = hop.restart,
+                                 .scale = 1 - hop.fade,
                                  .restart_scale = hop.restart_scale,
+                                 .limit = hop.limit,
                                  .unit_rows = hop.unit_rows});
 }
 
@@ -65,16 +65,20 @@ static void append_route(kith_route route, const int64_t *first, uint64_t *ends,
     }
 }
 
+kith_status kith_number_types(kith_arena *arena, const kith_view *view, int64_t **first)
+{
+    KITH_TRY(KITH_ALLOC(arena, first, view->type_count + 1));
+    for (int t = 0; t < view->type_count; t++) (*first)[t + 1] = (*first)[t] + view->types[t].count;
+    if ((*first)[view->type_count] < UINT32_MAX) return KITH_OK;
+    return kith_fail(KITH_EDATA, "the graph has %lld nodes in all, and the limit is 2^32 - 2",
+                     (long long)(*first)[view->type_count]);
+}
+
 kith_status kith_merge(kith_arena *arena, const kith_view *view, const bool *chosen,
                        kith_merged *out)
 {
-    KITH_TRY(KITH_ALLOC(arena, &out->first, view->type_count + 1));
-    for (int t = 0; t < view->type_count; t++)
-        out->first[t + 1] = out->first[t] + view->types[t].count;
+    KITH_TRY(kith_number_types(arena, view, &out->first));
     const int64_t nodes = out->first[view->type_count];
-    if (nodes >= UINT32_MAX)
-        return kith_fail(KITH_EDATA, "the graph has %lld nodes in all, and the limit is 2^32 - 2",
-                         (long long)nodes);
 
     /* Degrees go two places on, so that filling the rows leaves offsets one place on. */
     uint64_t *offset;

@@ -20,11 +20,17 @@ typedef struct {
     const uint32_t *rows; /* y has these rows of the result; NULL for all */
     kith_matrix restart;  /* optional: a row per row of the whole result, and how much to add */
     float restart_scale;
+    float fade;     /* the share of the step that is lost */
+    float limit;    /* unless zero, keeps the result within ± this */
     bool unit_rows; /* then scales each row to length one, which couples the columns */
 } kith_hop;
 
 KITH_NODISCARD kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x,
                                           kith_matrix y);
+
+/* Numbers all of a view's nodes: type t's start at first[t], and the last entry is their count. */
+KITH_NODISCARD kith_status kith_number_types(kith_arena *arena, const kith_view *view,
+                                             int64_t **first);
 
 /* Relations as one symmetric matrix over all types. Type t's nodes start at first[t]. */
 typedef struct {

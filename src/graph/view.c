@@ -145,18 +145,22 @@ static kith_status show(kith_arena *arena, const uint32_t *request, kith_view *v
     return KITH_OK;
 }
 
+int64_t kith_survey_view_size(const kith_survey *survey, const uint32_t *nodes, int64_t count)
+{
+    const int64_t *periods = kith_survey_periods(survey);
+    int64_t size = survey->protocol.arrival ? 1 : count;
+    while (size < count && periods[nodes[size]] == periods[nodes[0]]) size++;
+    return size;
+}
+
 kith_status kith_view_open(kith_arena *arena, const kith_survey *survey, const uint32_t *request,
                            int64_t first, int64_t count, kith_view *view)
 {
-    *view = (kith_view){
-        .survey = survey, .period = KITH_UNDATED, .first = first, .count = count - first};
-    if (survey->protocol.arrival) {
-        const int64_t *periods = kith_survey_periods(survey);
-        view->period = periods[request[first]];
-        view->count = 1;
-        while (first + view->count < count && periods[request[first + view->count]] == view->period)
-            view->count++;
-    }
+    *view = (kith_view){.survey = survey,
+                        .period = KITH_UNDATED,
+                        .first = first,
+                        .count = kith_survey_view_size(survey, request + first, count - first)};
+    if (survey->protocol.arrival) view->period = kith_survey_periods(survey)[request[first]];
     return show(arena, request, view);
 }
 

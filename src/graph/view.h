@@ -32,6 +32,9 @@ const int64_t *kith_survey_periods(const kith_survey *survey);
 KITH_NODISCARD kith_status kith_survey_sort(const kith_survey *survey, uint32_t *nodes,
                                             int64_t count);
 
+/* How many of some sorted nodes, from the first on, share a view. There is at least one. */
+int64_t kith_survey_view_size(const kith_survey *survey, const uint32_t *nodes, int64_t count);
+
 /* The visible nodes of one type, numbered from zero in the graph's order. */
 typedef struct {
     const kith_node_type *stored; /* for its name, its columns and its split */

@@ -57,6 +57,7 @@ kith_status kith_device_open(kith_arena *arena, const char *name, const char *pr
 kith_status kith_device_workspace(kith_device *device, int64_t bytes, void **out)
 {
     if (!device->workspace || bytes > device->workspace_bytes) {
+        bytes += bytes / 8; /* so that sizes which creep up seldom allocate */
         kith_release(device->arena, device->workspace);
         device->workspace = NULL;
         KITH_TRY(kith_alloc(device->arena, (void *)&device->workspace, bytes, 1));

@@ -33,9 +33,11 @@ typedef struct {
     kith_matrix c, a, b;
     bool transpose_a, transpose_b, accumulate;
     const float *bias; /* per column, or NULL */
+    bool rows_vary;    /* a's rows differ from call to call; not with both transposed */
 } kith_gemm;
 
-/* With r = rows[i]: y[i] = row_scale[r] Σ a[r, j] col_scale[j] x[j] + restart_scale restart[r].
+/* With r = rows[i]:
+ *     y[i] = scale row_scale[r] Σ a[r, j] col_scale[j] x[j] + restart_scale restart[r].
  * x starts at a column that is a multiple of KITH_COLUMN_UNIT, and does not overlap y. */
 typedef struct {
     kith_matrix y, x;
@@ -43,9 +45,33 @@ typedef struct {
     const uint32_t *rows;               /* NULL for r = i */
     const float *row_scale, *col_scale; /* NULL for ones */
     kith_matrix restart;                /* optional; may be y */
-    float restart_scale;
+    float scale, restart_scale;
+    float limit;    /* unless zero, y is kept within ± this */
     bool unit_rows; /* then scale each row of y to length one */
 } kith_spmm;
+
+/* Graph attention. x is `heads` runs of columns, and row i of y is the same node as row i of x. In
+ * each run, y[i] = Σ dropout(α[i, j]) x[j] + addend[i], where α[i] sums to one and
+ *     α[i, j] ∝ a[i, j] exp(leaky(source · x[j] + target · x[i])).
+ * Entry e of head h draws its dropout as column e heads + h. */
+typedef struct {
+    kith_matrix y, x;
+    kith_matrix addend; /* optional; may be y */
+    kith_sparse a;      /* with values, and adjacent rows from entry zero */
+    int heads;
+    const float *source, *target; /* per column */
+    kith_dropout dropout;
+    kith_matrix notes; /* fp32, x's rows by KITH_NOTES_PER_HEAD heads: for the gradients */
+} kith_attention;
+
+enum { KITH_NOTES_PER_HEAD = 3 };
+
+typedef struct {
+    kith_matrix dx, dy;
+    float *dsource, *dtarget;
+    kith_sparse transposed; /* of a, with its places: see `transpose` */
+    const uint32_t *places;
+} kith_attention_gradients;
 
 /* y[to_rows[i]] = scale x[from_rows[i]], or += when accumulate is set, for i below count.
  * Converts between dtypes and between host and device. With no x, it writes zeros. */
@@ -102,9 +128,9 @@ typedef struct {
 typedef struct {
     kith_matrix dlogits, logits, targets; /* dlogits is optional */
     bool multi;
-    float sharpness;   /* multiplies the logits */
-    float smoothing;   /* the share of each target that is spread evenly */
-    float *row_losses; /* receives one loss per row */
+    float sharpness;          /* multiplies the logits */
+    const float *row_weights; /* multiply the rows' losses; NULL for ones */
+    float *row_losses;        /* receives one loss per row */
 } kith_loss;
 
 /* All four have one shape. The moments share a dtype. */
@@ -137,8 +163,13 @@ typedef struct {
     kith_status (*project)(kith_device *, kith_matrix y, const kith_sparse *a, kith_matrix w);
 
     /* out has room for a's entries, and begin for one more than a's columns. Its rows end up
-     * adjacent and sorted. */
-    kith_status (*transpose)(kith_device *, kith_sparse *out, const kith_sparse *a);
+     * adjacent and sorted. Unless it is NULL, places receives where in a each entry came from. */
+    kith_status (*transpose)(kith_device *, kith_sparse *out, const kith_sparse *a,
+                             uint32_t *places);
+
+    kith_status (*attend)(kith_device *, const kith_attention *);
+    kith_status (*attend_backward)(kith_device *, const kith_attention *,
+                                   const kith_attention_gradients *);
 
     /* Empties each row of a. */
     kith_status (*clear)(kith_device *, const kith_sparse *a);

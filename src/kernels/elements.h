@@ -43,8 +43,8 @@ KITH_INLINE float kith_from_f16(uint16_t half)
     return kith_float_of((wide & 0x8000) << 16 | (wide & 0x7fff) << 13) * 0x1p112F;
 }
 
-/* e^x for x <= 0, to 2e-7: a power of two times a Taylor polynomial of the remainder. */
-KITH_INLINE float kith_exp_negative(float x)
+/* e^x for x <= 80, to 2e-7: a power of two times a Taylor polynomial of the remainder. */
+KITH_INLINE float kith_exp(float x)
 {
     x = x < -80 ? -80 : x;
     const float shifted = x * (float)M_LOG2E + 0x1.8p23F; /* the low bits now hold an integer */
@@ -57,8 +57,14 @@ KITH_INLINE float kith_exp_negative(float x)
 
 KITH_INLINE float kith_sigmoid(float x)
 {
-    const float small = kith_exp_negative(-fabsf(x));
+    const float small = kith_exp(-fabsf(x));
     return (x < 0 ? small : 1) / (1 + small);
+}
+
+/* The slope of the leaky ReLU in graph attention, at x. */
+KITH_INLINE float kith_attention_slope(float x)
+{
+    return x > 0 ? 1 : 0.2F;
 }
 
 /* Draw i of the stream with this key, in 32-bit arithmetic, which vector units have. */
@@ -90,8 +96,9 @@ KITH_INLINE uint16_t kith_least_kept_draw(float rate)
 /* What dropout multiplies an element by. */
 KITH_INLINE float kith_dropout_factor(float rate, uint64_t row_key, uint32_t column)
 {
-    const uint16_t draw = (uint16_t)(kith_draw(row_key, column / 2) >> column % 2 * 16);
-    return rate > 0 && draw < kith_least_kept_draw(rate) ? 0 : 1 / (1 - rate);
+    const uint32_t draw = kith_draw(row_key, column / 2) >> column % 2 * 16 & 0xffff;
+    const uint32_t least = rate > 0 ? kith_least_kept_draw(rate) : 0;
+    return draw < least ? 0 : 1 / (1 - rate);
 }
 
 /* One step's coefficients, with the bias corrections folded in. */
@@ -100,6 +107,7 @@ typedef struct {
     float rate;    /* learning rate × sqrt(1 - beta2^t) / (1 - beta1^t) */
     float epsilon; /* epsilon × sqrt(1 - beta2^t) */
     float shrink;  /* 1 - learning rate × weight decay */
+    float l2;      /* this much of each weight joins its gradient, as in plain Adam */
     /* Below 2^16, and different each step. bf16 moments add it before they are cut short: rounding
      * to nearest would swallow the 0.1% by which the second moment moves. */
     uint32_t dither;
@@ -108,6 +116,7 @@ typedef struct {
 KITH_INLINE float kith_adamw_element(const kith_adamw_step *step, float weight, float gradient,
                                      float *mean, float *square)
 {
+    gradient += step->l2 * weight;
     *mean = step->beta1 * *mean + (1 - step->beta1) * gradient;
     *square = step->beta2 * *square + (1 - step->beta2) * gradient * gradient;
     return step->shrink * weight - step->rate * *mean / (sqrtf(*square) + step->epsilon);

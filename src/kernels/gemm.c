@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { A, B, C, BIAS, SCRATCH, OPERANDS };
-enum { KEPT_PLANS = 128 };
+enum { KEPT_PLANS = 256, FEWEST_ROUNDED_ROWS = 64 };
 
 /* Everything that a product's generated code depends on. It has no padding, so memcmp works. */
 typedef struct {
@@ -32,6 +32,8 @@ struct kith_gemm_plans {
     dnnl_stream_t stream;
     int64_t made;
     plan kept[KEPT_PLANS];
+    char *padded[2]; /* for the last rows of a product whose rows vary */
+    int64_t padded_bytes[2];
 };
 
 static kith_status check(dnnl_status_t status)
@@ -151,7 +153,6 @@ static kith_status find_plan(kith_device *device, const kith_gemm *job, plan **f
     describe(&shape, C, job->c, false);
     if (job->bias) describe(&shape, BIAS, kith_host_matrix(NULL, KITH_F32, 1, job->c.cols), false);
 
-    if (!device->plans) KITH_TRY(open_plans(device));
     struct kith_gemm_plans *plans = device->plans;
     for (*found = plans->kept; *found < plans->kept + kith_min(plans->made, KEPT_PLANS); ++*found)
         if (memcmp(&(*found)->shape, &shape, sizeof shape) == 0) return KITH_OK;
@@ -160,9 +161,8 @@ static kith_status find_plan(kith_device *device, const kith_gemm *job, plan **f
     return make_plan(plans->engine, &shape, *found);
 }
 
-kith_status kith_cpu_gemm(kith_device *device, const kith_gemm *job)
+static kith_status run_product(kith_device *device, const kith_gemm *job)
 {
-    if (job->c.rows == 0 || job->c.cols == 0) return KITH_OK;
     plan *chosen;
     void *scratch;
     KITH_TRY(find_plan(device, job, &chosen));
@@ -181,4 +181,50 @@ kith_status kith_cpu_gemm(kith_device *device, const kith_gemm *job)
     dnnl_stream_t stream = device->plans->stream;
     KITH_TRY(check(dnnl_primitive_execute(chosen->primitive, stream, count, arguments)));
     return check(dnnl_stream_wait(stream));
+}
+
+/* Replaces m by a copy of its rows from `first` on, with zeros after them. */
+static kith_status pad(kith_device *device, int slot, int64_t first, int64_t rows, kith_matrix *m)
+{
+    struct kith_gemm_plans *plans = device->plans;
+    const kith_matrix tail = kith_rows(*m, first, m->rows - first);
+    KITH_TRY(KITH_RESERVE(device->arena, &plans->padded[slot], &plans->padded_bytes[slot],
+                          rows * m->stride * (int64_t)kith_dtype_bytes(m->dtype)));
+    *m = (kith_matrix){device, plans->padded[slot], m->dtype, rows, m->cols, m->stride};
+    KITH_TRY(kith_matrix_zero(kith_rows(*m, tail.rows, rows - tail.rows)));
+    return kith_matrix_assign(kith_rows(*m, 0, tail.rows), tail);
+}
+
+/* Runs a round number of a's rows, and then the rest padded to a round number: few plans then serve
+ * every size. */
+static kith_status run_rounded(kith_device *device, const kith_gemm *job)
+{
+    const int64_t rows = job->a.rows;
+    int64_t unit = FEWEST_ROUNDED_ROWS;
+    while (32 * unit <= rows) unit *= 2;
+    const int64_t round = rows / unit * unit;
+
+    kith_gemm part = *job;
+    kith_matrix *partner = job->transpose_a ? &part.b : &part.c; /* it has a's rows */
+    part.a.rows = partner->rows = round;
+    if (round) KITH_TRY(run_product(device, &part));
+    if (round && round == rows) return KITH_OK;
+
+    part = *job;
+    KITH_TRY(pad(device, 0, round, unit, &part.a));
+    KITH_TRY(pad(device, 1, round, unit, partner));
+    if (job->transpose_a && round) {
+        part.accumulate = true;
+        part.bias = NULL;
+    }
+    KITH_TRY(run_product(device, &part));
+    if (job->transpose_a) return KITH_OK;
+    return kith_matrix_assign(kith_rows(job->c, round, rows - round), part.c);
+}
+
+kith_status kith_cpu_gemm(kith_device *device, const kith_gemm *job)
+{
+    if (job->c.rows == 0 || job->c.cols == 0) return KITH_OK;
+    if (!device->plans) KITH_TRY(open_plans(device));
+    return job->rows_vary || job->a.rows == 0 ? run_rounded(device, job) : run_product(device, job);
 }

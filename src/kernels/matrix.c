@@ -28,7 +28,19 @@ kith_status kith_sparse_new(kith_arena *arena, int64_t rows, int64_t cols, int64
     KITH_TRY(KITH_ALLOC(arena, &out->index, rows * stride));
     KITH_TRY(KITH_ALLOC(arena, &out->value, rows * stride));
     for (int64_t r = 0; r < rows; r++) out->begin[r] = out->end[r] = (uint64_t)(r * stride);
+    out->begin[rows] = (uint64_t)(rows * stride);
     return KITH_OK;
+}
+
+kith_status kith_sparse_reserve(kith_arena *arena, kith_sparse_store *store, int64_t rows,
+                                int64_t entries)
+{
+    kith_sparse *a = &store->a;
+    a->rows = rows;
+    KITH_TRY(KITH_RESERVE(arena, &a->begin, &store->room[0], rows + 1));
+    KITH_TRY(KITH_RESERVE(arena, &a->index, &store->room[1], entries));
+    a->end = a->begin + 1;
+    return KITH_RESERVE(arena, &a->value, &store->room[2], entries);
 }
 
 static kith_status copy(kith_copy job)

@@ -18,6 +18,16 @@ KITH_NODISCARD kith_status kith_matrix_clone(kith_arena *arena, kith_device *dev
 KITH_NODISCARD kith_status kith_sparse_new(kith_arena *arena, int64_t rows, int64_t cols,
                                            int64_t row_capacity, kith_sparse *out);
 
+/* Adjacent sparse rows, with room that only grows. Zero is an empty one. */
+typedef struct {
+    kith_sparse a;
+    int64_t room[3];
+} kith_sparse_store;
+
+/* Sets the number of rows, and makes room for them and this many entries. */
+KITH_NODISCARD kith_status kith_sparse_reserve(kith_arena *arena, kith_sparse_store *store,
+                                               int64_t rows, int64_t entries);
+
 /* y = x and y = 0, for whole matrices. */
 KITH_NODISCARD kith_status kith_matrix_assign(kith_matrix y, kith_matrix x);
 KITH_NODISCARD kith_status kith_matrix_zero(kith_matrix y);

@@ -1,16 +1,23 @@
 #include "models/family.h"
 
-static const kith_family *const families[] = {&kith_sketch_family, &kith_paper_family};
+#include "base/job.h"
+
+static const kith_family *family_at(int index)
+{
+    static const kith_family *const others[] = {&kith_sketch_family, &kith_paper_family,
+                                                &kith_propagation_family};
+    return index < KITH_COUNT(others) ? others[index] : kith_gnn_family(index - KITH_COUNT(others));
+}
 
 const kith_family *kith_family_of(const kith_options *recipe)
 {
-    for (int i = 0; i < KITH_COUNT(families); i++) {
-        const kith_family *family = families[i];
-        const bool preset = family->preset ? kith_option_is(recipe, "preset", family->preset)
-                                           : !kith_option_given(recipe, "preset");
-        if (preset && kith_option_is(recipe, "model", family->model)) return family;
-    }
-    return NULL;
+    const char *preset = kith_option_text(recipe, "preset");
+    const kith_family *family;
+    for (int i = 0; (family = family_at(i)); i++)
+        if (kith_option_is(recipe, "model", family->model) &&
+            kith_words_have(family->presets, preset ? preset : "none"))
+            break;
+    return family;
 }
 
 kith_status kith_inputs_name_block(kith_inputs *inputs, int64_t width, const char *name)
@@ -19,8 +26,10 @@ kith_status kith_inputs_name_block(kith_inputs *inputs, int64_t width, const cha
                             json_pack("{ss sI}", "name", name, "width", (json_int_t)width));
 }
 
-int64_t kith_asked_steps(const kith_options *recipe, int64_t epoch_steps)
+void kith_note_merging(const kith_setting *setting, const kith_view *view)
 {
-    return kith_option_integer(recipe, "steps") +
-           kith_option_integer(recipe, "epochs") * epoch_steps;
+    if (view->relation_count > 1)
+        kith_note("--model %s merges the graph's %d relations into one; sketch, rgcn, rsage and "
+                  "rgat keep them apart",
+                  setting->family->model, view->relation_count);
 }

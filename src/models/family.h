@@ -8,6 +8,7 @@
 
 /* What a family works with, in training and in prediction. */
 typedef struct {
+    const struct kith_family *family;
     kith_device *device;
     const kith_survey *survey;
     kith_options *recipe;
@@ -23,11 +24,12 @@ typedef struct {
 /* The inputs for a list of nodes; example i is node i of the list. It is the first member of a
  * family's own struct. */
 typedef struct kith_inputs {
-    kith_feeder feeder;
-    json_t *blocks; /* [{name, width}]: the network's input, in order */
+    kith_feeder feeder; /* for a family to give its net */
+    json_t *blocks;     /* [{name, width}]: the network's input, in order */
 
-    /* Records a network whose inputs the feeder will fill, and returns its logits. */
-    kith_tensor *(*build)(struct kith_inputs *self, kith_net *net, int64_t batch);
+    /* Records a network for batches of net->batch, sets its feeder, and returns its logits. Where
+     * net->fixed is set, every batch is these examples. */
+    kith_tensor *(*build)(struct kith_inputs *self, kith_net *net, kith_examples examples);
 
     /* Optional, where inputs differ between an ensemble's members. When training, it also removes
      * from `train` the examples that this member may not train on; otherwise train is NULL. */
@@ -35,9 +37,14 @@ typedef struct kith_inputs {
                                  int64_t *count);
 } kith_inputs;
 
-typedef struct {
-    const char *model, *preset;
-    const char *const *unused; /* options that mean nothing to it; NULL ends the list */
+/* The options of every family that trains a network. */
+#define KITH_NETWORK_OPTIONS                                                                   \
+    "ensemble class-weights correct-and-smooth correct-alpha smooth-alpha epochs steps batch " \
+    "learning-rate weight-decay content-width "
+
+typedef struct kith_family {
+    const char *model;
+    const char *presets, *options; /* those that it takes, between spaces; "none" is no preset */
 
     /* It sees the whole graph and filters by time itself, in place of the arrival rule. */
     bool own_protocol;
@@ -45,12 +52,16 @@ typedef struct {
     /* Its inputs hold a row per example, instead of building each batch. */
     bool stores_inputs;
 
+    /* A node's row draws on its neighbours' rows, so nets are fixed to all of their examples at
+     * once, unless the recipe has a batch. */
+    bool whole_batches;
+
     /* Completes the recipe, and fits what prediction will reuse. */
     kith_status (*fit)(const kith_setting *setting, const kith_view *view,
                        kith_training_nodes training);
 
     /* nodes are rows of the labelled type, in the order of kith_survey_sort. Both they and the
-     * setting outlive the inputs. */
+     * setting outlive the inputs. NULL, like `schedule`, for a family with no network. */
     kith_status (*open)(kith_arena *arena, const kith_setting *setting, const uint32_t *nodes,
                         int64_t count, kith_inputs **out);
 
@@ -59,7 +70,10 @@ typedef struct {
                             kith_training_nodes training, int64_t epoch_steps, kith_schedule *out);
 } kith_family;
 
-extern const kith_family kith_sketch_family, kith_paper_family;
+extern const kith_family kith_sketch_family, kith_paper_family, kith_propagation_family;
+
+/* The graph networks; NULL past the last. */
+const kith_family *kith_gnn_family(int index);
 
 /* The family that a recipe names, or NULL. */
 const kith_family *kith_family_of(const kith_options *recipe);
@@ -68,5 +82,25 @@ const kith_family *kith_family_of(const kith_options *recipe);
 KITH_NODISCARD kith_status kith_inputs_name_block(kith_inputs *inputs, int64_t width,
                                                   const char *name);
 
+/* Tells the user, where the view has several relations, that the model treats them as one. */
+void kith_note_merging(const kith_setting *setting, const kith_view *view);
+
+/* For a family of whole batches, where those do not fit. */
+enum { KITH_USUAL_BATCH = 1024 };
+
 /* The steps that --steps or --epochs ask for, or zero when neither was given. */
 int64_t kith_asked_steps(const kith_options *recipe, int64_t epoch_steps);
+
+/* The number of periods that hold the newest third of the training nodes; zero without time. */
+double kith_default_half_life(kith_training_nodes training);
+
+int64_t kith_newest_period(kith_training_nodes training);
+
+/* How much a label counts when it is from `period`, and the newest is from `newest`. */
+float kith_recency(double half_life, int64_t period, int64_t newest);
+
+/* One cycle of the recipe's learning rate, with examples weighted by its half-life. Unless the
+ * recipe gives a length, it has these steps, and may stop early. */
+KITH_NODISCARD kith_status kith_usual_schedule(kith_arena *arena, const kith_options *recipe,
+                                               kith_training_nodes training, int64_t epoch_steps,
+                                               int64_t steps, int checks, kith_schedule *out);

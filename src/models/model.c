@@ -51,7 +51,25 @@ kith_status kith_model_load_member(const kith_model *model, int member, kith_net
     return kith_net_load(net, &shard, group);
 }
 
-kith_status kith_model_save(kith_model *model, const char *path)
+static kith_status save_decision(kith_device *device, kith_model *model)
+{
+    const kith_decision *decision = &model->decision;
+    json_t *about = model->archive.about;
+    if (decision->multi || kith_is_binary(decision))
+        KITH_TRY(kith_json_set(about, "threshold", json_real(decision->threshold)));
+    if (kith_is_binary(decision))
+        KITH_TRY(kith_json_set(
+            about, "positive",
+            json_incref(json_array_get(json_object_get(about, "classes"), decision->positive))));
+    if (model->smoothing_sharpness > 0)
+        KITH_TRY(
+            kith_json_set(about, "smoothing_sharpness", json_real(model->smoothing_sharpness)));
+    if (!model->class_weights) return KITH_OK;
+    return kith_archive_put(&model->archive, device, "classes", "weights",
+                            kith_host_matrix(model->class_weights, KITH_F32, 1, decision->classes));
+}
+
+kith_status kith_model_save(kith_device *device, kith_model *model, const char *path)
 {
     kith_archive *archive = &model->archive;
     const kith_strings *classes = &model->protocol.classes;
@@ -65,8 +83,7 @@ kith_status kith_model_save(kith_model *model, const char *path)
     KITH_TRY(kith_json_set(about, "arrival", json_boolean(model->protocol.arrival)));
     if (model->timed)
         KITH_TRY(kith_json_set(about, "period", kith_periods_to_json(&model->protocol.periods)));
-    if (model->decision.multi)
-        KITH_TRY(kith_json_set(about, "threshold", json_real(model->decision.threshold)));
+    KITH_TRY(save_decision(device, model));
 
     char *index;
     if (!model->folder) return kith_archive_save(archive, path);
@@ -119,12 +136,30 @@ static kith_status read_recipe(kith_arena *arena, json_t *values, kith_model *mo
         return kith_fail(KITH_EDATA, "%s has a recipe that this kith does not know: upgrade kith",
                          archive->path);
     model->protocol.label_splits = kith_recipe_splits(&model->recipe);
-    if (!kith_option_is(&model->recipe, "calibrate", "drift")) return KITH_OK;
+    return KITH_OK;
+}
 
-    kith_matrix odds;
-    KITH_TRY(
-        kith_archive_get(archive, "classes", "odds", KITH_F32, 1, model->decision.classes, &odds));
-    model->class_odds = odds.data;
+static kith_status read_per_class(const kith_model *model, const char *name, const float **out)
+{
+    kith_matrix row;
+    KITH_TRY(kith_archive_get(&model->archive, "classes", name, KITH_F32, 1,
+                              model->decision.classes, &row));
+    *out = row.data;
+    return KITH_OK;
+}
+
+static kith_status read_decision(const json_t *classes, kith_model *model)
+{
+    const json_t *about = model->archive.about;
+    model->decision.positive =
+        json_equal(json_object_get(about, "positive"), json_array_get(classes, 1));
+    model->smoothing_sharpness =
+        (float)json_number_value(json_object_get(about, "smoothing_sharpness"));
+    if (kith_option_is(&model->recipe, "calibrate", "drift"))
+        KITH_TRY(read_per_class(model, "odds", &model->class_odds));
+    if (kith_option_given(&model->recipe, "class-weights"))
+        KITH_TRY(read_per_class(model, "weights", &model->class_weights));
+    if (!model->decision.multi) model->decision.weights = model->class_weights;
     return KITH_OK;
 }
 
@@ -144,8 +179,8 @@ kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *mod
     model->decision = (kith_decision){.multi = multi, .threshold = (float)threshold};
     KITH_TRY(read_classes(arena, classes, model));
     KITH_TRY(read_recipe(arena, recipe, model));
-    if ((int64_t)json_array_size(members) == kith_option_integer(&model->recipe, "ensemble"))
-        return KITH_OK;
+    if ((int64_t)json_array_size(members) == kith_recipe_members(&model->recipe))
+        return read_decision(classes, model);
     return kith_archive_damaged(&model->archive, "it lacks members");
 }
 
@@ -157,16 +192,34 @@ const char *kith_model_protocol(const kith_model *model)
                : "whole graph";
 }
 
-kith_status kith_model_describe(const kith_model *model, json_t *report)
+double kith_model_min_precision(const kith_model *model)
 {
-    static const char *const keys[] = {"recipe",     "period",      "threshold", "training_nodes",
-                                       "parameters", "input_width", "inputs",    "classes",
-                                       "schema",     "members"};
-    KITH_TRY(kith_json_set(report, "model", json_string(model->family->model)));
-    KITH_TRY(kith_json_set(report, "protocol", json_string(kith_model_protocol(model))));
-    for (int i = 0; i < KITH_COUNT(keys); i++) {
-        json_t *value = json_object_get(model->archive.about, keys[i]);
-        if (value) KITH_TRY(kith_json_set(report, keys[i], json_incref(value)));
+    return kith_option_given(&model->recipe, "min-precision")
+               ? kith_option_number(&model->recipe, "min-precision")
+               : 0.9;
+}
+
+static kith_status copy_keys(const kith_model *model, const char *const *keys, json_t *report)
+{
+    for (; *keys; keys++) {
+        json_t *value = json_object_get(model->archive.about, *keys);
+        if (value) KITH_TRY(kith_json_set(report, *keys, json_incref(value)));
     }
     return KITH_OK;
+}
+
+kith_status kith_model_describe_decision(const kith_model *model, json_t *report)
+{
+    KITH_TRY(kith_json_set(report, "protocol", json_string(kith_model_protocol(model))));
+    return copy_keys(model, (const char *const[]){"positive", "threshold", NULL}, report);
+}
+
+kith_status kith_model_describe(const kith_model *model, json_t *report)
+{
+    static const char *const keys[] = {"recipe",      "period", "training_nodes", "parameters",
+                                       "input_width", "inputs", "classes",        "schema",
+                                       "members",     NULL};
+    KITH_TRY(kith_json_set(report, "model", json_string(model->family->model)));
+    KITH_TRY(kith_model_describe_decision(model, report));
+    return copy_keys(model, keys, report);
 }

@@ -12,8 +12,10 @@ typedef struct {
     kith_protocol protocol;
     bool timed; /* the labelled type has a time */
     kith_decision decision;
-    const float *class_odds; /* or NULL */
-    const char *folder;      /* of a large ensemble's shards, or NULL */
+    const float *class_odds;    /* or NULL */
+    const float *class_weights; /* or NULL */
+    float smoothing_sharpness;
+    const char *folder; /* of a large ensemble's shards, or NULL */
 } kith_model;
 
 /* path is a .safetensors file, or the folder of a large ensemble. */
@@ -23,7 +25,8 @@ KITH_NODISCARD kith_status kith_model_open(kith_arena *arena, const char *path, 
 bool kith_path_is_ensemble(const char *path);
 
 /* Stores the fields above in the archive, and writes it to path or into model->folder. */
-KITH_NODISCARD kith_status kith_model_save(kith_model *model, const char *path);
+KITH_NODISCARD kith_status kith_model_save(kith_device *device, kith_model *model,
+                                           const char *path);
 
 /* A member's network goes into the archive or, with a folder, straight to a shard. */
 KITH_NODISCARD kith_status kith_model_save_member(kith_model *model, int member,
@@ -34,6 +37,11 @@ KITH_NODISCARD kith_status kith_model_load_member(const kith_model *model, int m
 /* The words for the protocol that go with every score. */
 const char *kith_model_protocol(const kith_model *model);
 
+/* The precision at which its recall is reported. */
+double kith_model_min_precision(const kith_model *model);
+
+/* Add to a report: the protocol, positive class and threshold; or everything. */
+KITH_NODISCARD kith_status kith_model_describe_decision(const kith_model *model, json_t *report);
 KITH_NODISCARD kith_status kith_model_describe(const kith_model *model, json_t *report);
 
 /* Trains on a graph's labels, writes the model to path, and adds the outcome to the report. given
@@ -41,12 +49,23 @@ KITH_NODISCARD kith_status kith_model_describe(const kith_model *model, json_t *
 KITH_NODISCARD kith_status kith_model_train(kith_device *device, const kith_graph *graph,
                                             json_t *given, const char *path, json_t *report);
 
-/* Receives the probabilities of some nodes: a row of the model's classes for each. */
+/* Receives the probabilities of some nodes: a row of the model's classes for each. It may change
+ * them. */
 typedef kith_status (*kith_scored)(void *user, const uint32_t *nodes, int64_t count,
-                                   const float *probabilities);
+                                   float *probabilities);
 
 /* Scores rows of the labelled type, in pages that fit the memory budget and in an order of its
  * own, into which it sorts nodes. The graph is bound to the model's schema. */
 KITH_NODISCARD kith_status kith_model_score(kith_device *device, kith_model *model,
                                             const kith_graph *graph, uint32_t *nodes, int64_t count,
                                             kith_scored receive, void *user);
+
+/* The same for the networks alone, before smoothing and class odds. The nodes are sorted already.
+ */
+KITH_NODISCARD kith_status kith_score_members(const kith_model *model, const kith_setting *setting,
+                                              const uint32_t *nodes, int64_t count,
+                                              kith_scored receive, void *user);
+
+/* Holds back a share of the budget, so that work which merely tries to fit leaves the machine room.
+ */
+KITH_NODISCARD kith_status kith_hold_margin(kith_arena *arena);

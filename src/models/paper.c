@@ -54,10 +54,11 @@ kith_tensor *kith_paper_network(kith_net *net, const kith_options *recipe,
 {
     const int64_t width = kith_option_integer(recipe, "width");
     const int64_t layers = kith_option_integer(recipe, "layers");
+    const kith_linear_options plain = {0};
     kith_tensor *projection =
-        layers > 2 ? kith_linear_parts(net, "projection", parts, count, width) : NULL;
-    kith_tensor *first =
-        activate(net, recipe, "layer1", kith_linear_parts(net, "layer1", parts, count, width));
+        layers > 2 ? kith_linear_parts(net, "projection", parts, count, width, plain) : NULL;
+    kith_tensor *first = activate(net, recipe, "layer1",
+                                  kith_linear_parts(net, "layer1", parts, count, width, plain));
     kith_tensor *h = first;
     for (int layer = 2; layer <= layers; layer++) {
         char name[32];
@@ -94,9 +95,8 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 
 const kith_family kith_paper_family = {
     .model = "sketch",
-    .preset = "paper",
-    .unused = (const char *const[]){"input-dropout", "block-dropout", "folds", "half-life",
-                                    "raw-width", "cleora-width", NULL},
+    .presets = "paper",
+    .options = KITH_NETWORK_OPTIONS "layers width norm dropout sketch-depth sketch-bits expansion",
     .own_protocol = true,
     .fit = fit,
     .open = kith_paper_open,

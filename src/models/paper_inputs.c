@@ -46,8 +46,11 @@ static int64_t institution_width(const paper_inputs *self)
     return self->graph.institutions < 0 ? 0 : KITH_INSTITUTION_DEPTH << KITH_INSTITUTION_BITS;
 }
 
-static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
+static kith_tensor *build(kith_inputs *inputs, kith_net *net, kith_examples examples)
 {
+    (void)examples;
+    const int64_t batch = net->batch;
+    net->feeder = &inputs->feeder;
     paper_inputs *self = (paper_inputs *)inputs;
     const kith_options *recipe = self->setting->recipe;
     const int64_t sketches =
@@ -55,14 +58,14 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
     const int64_t institutions = institution_width(self);
     kith_tensor *parts[4];
     int count = 0;
-    parts[count++] = self->paper_sketches = kith_sparse_input(net, batch, sketches, sketches);
+    parts[count++] = self->paper_sketches = kith_sparse_input(net, sketches, sketches);
     parts[count++] = self->early =
-        kith_dense_input(net, batch, self->codes.vectors.cols + early_width(self));
+        kith_dense_input(net, &net->batch, self->codes.vectors.cols + early_width(self));
     if (institutions)
         parts[count++] = self->institution_sketch =
-            kith_sparse_input(net, batch, institutions, institutions);
+            kith_sparse_input(net, institutions, institutions);
     parts[count++] = self->late =
-        kith_dense_input(net, batch, KITH_PAPER_LATE_BLOCKS * self->view.classes);
+        kith_dense_input(net, &net->batch, KITH_PAPER_LATE_BLOCKS * self->view.classes);
 
     self->staging = kith_host_matrix(
         NULL, KITH_F32, batch, early_width(self) + KITH_PAPER_LATE_BLOCKS * self->view.classes);
@@ -119,7 +122,6 @@ static kith_status feed_sketches(const paper_inputs *self, kith_tensor *input, i
                                  kith_matrix codes, int bits)
 {
     kith_device *device = self->setting->device;
-    kith_tensor_resize(input, self->members[first].rows);
     KITH_TRY(KITH_RUN(device, clear, &input->sparse));
     for (int s = 0; s < count; s++)
         KITH_TRY(KITH_RUN(device, sketch,
@@ -132,9 +134,11 @@ static kith_status feed_sketches(const paper_inputs *self, kith_tensor *input, i
     return KITH_OK;
 }
 
-static kith_status feed(kith_feeder *feeder, const uint32_t *examples, int64_t count)
+static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t key)
 {
     paper_inputs *self = (paper_inputs *)feeder;
+    const int64_t count = self->staging.rows;
+    (void)key;
     KITH_TRY(make_room(self, examples, count));
 #pragma omp parallel for schedule(dynamic, 4)
     for (int64_t i = 0; i < count; i++)
@@ -147,8 +151,6 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, int64_t c
                                self->codes.institutions, KITH_INSTITUTION_BITS));
 
     const int64_t vector = self->codes.vectors.cols, early = early_width(self);
-    kith_tensor_resize(self->early, count);
-    kith_tensor_resize(self->late, count);
     KITH_TRY(kith_matrix_gather(kith_columns(self->early->value, 0, vector), self->codes.vectors,
                                 self->vector_rows));
     KITH_TRY(kith_matrix_assign(kith_columns(self->early->value, vector, early),

@@ -14,12 +14,17 @@ static kith_status choose_family(kith_model *model)
                          kith_option_text(recipe, "model"), kith_option_text(recipe, "preset"));
     if (kith_option_given(recipe, "epochs") && kith_option_given(recipe, "steps"))
         return kith_fail(KITH_EUSAGE, "give --epochs or --steps, not both");
-    for (const char *const *name = model->family->unused; *name; name++)
-        if (kith_option_given(recipe, *name))
-            return kith_fail(KITH_EUSAGE, "--%s does not apply to --model %s %s --preset", *name,
+    for (const kith_option *option = kith_family_options; option->name; option++)
+        if (kith_option_given(recipe, option->name) &&
+            !kith_words_have(model->family->options, option->name))
+            return kith_fail(KITH_EUSAGE, "--%s does not apply to --model %s%s", option->name,
                              model->family->model,
-                             model->family->preset ? "with this" : "without a");
-    return KITH_OK;
+                             kith_option_given(recipe, "preset") ? " with this --preset" : "");
+    if (!kith_option_flag(recipe, "correct-and-smooth") &&
+        (kith_option_given(recipe, "correct-alpha") || kith_option_given(recipe, "smooth-alpha")))
+        return kith_fail(KITH_EUSAGE,
+                         "--correct-alpha and --smooth-alpha need --correct-and-smooth");
+    return kith_recipe_settle(&model->recipe, "ensemble=1", model->family->options);
 }
 
 static kith_status choose_classes(kith_arena *arena, const kith_graph *graph, kith_model *model)

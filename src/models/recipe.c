@@ -3,48 +3,97 @@
 #include "base/random.h"
 #include "graph/graph.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #define CHOICE(name, initial, values, help) {name, KITH_OPTION_CHOICE, initial, values, 0, 0, help}
+#define TEXT(name, word, help) {name, KITH_OPTION_TEXT, NULL, word, 0, 0, help}
 #define INTEGER(name, min, max, help) {name, KITH_OPTION_INTEGER, NULL, "N", min, max, help}
 #define NUMBER(name, min, max, help) {name, KITH_OPTION_NUMBER, NULL, "X", min, max, help}
 
 const kith_option kith_recipe_options[] = {
-    CHOICE("model", "sketch", "sketch", "the kind of model"),
+    CHOICE("model", "sketch", "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat",
+           "the kind of model"),
     CHOICE("preset", NULL, "paper", "the method's published settings, in place of kith's"),
     {"whole-graph", KITH_OPTION_FLAG, .help = "let nodes see later periods, as benchmarks do"},
     CHOICE("period", NULL, "day|week|month|year", "how times are grouped"),
     CHOICE("train-on", "train", "train|train,valid", "the splits whose labels train"),
-    {"ensemble", KITH_OPTION_INTEGER, "1", "N", 1, 1000, "networks to train and average"},
+
+    CHOICE("select", NULL, "loss|accuracy|macro-f1|roc-auc|pr-auc|recall-at-precision",
+           "the validation score that chooses"),
     CHOICE("calibrate", NULL, "none|temperature|drift",
            "what validation adjusts: drift is temperature, and then each class's odds"),
-
-    INTEGER("layers", 1, 64, "hidden layers"),
-    INTEGER("width", 1, 65536, "units in a hidden layer"),
-    CHOICE("norm", NULL, "none|batch|layer", "normalisation in hidden layers"),
-    NUMBER("dropout", 0, 0.99, "dropout in hidden layers"),
-    NUMBER("input-dropout", 0, 0.99, "dropout of single inputs"),
-    NUMBER("block-dropout", 0, 0.99, "dropout of whole input blocks"),
-
-    INTEGER("epochs", 1, 1e6, "run exactly this many passes over the training nodes"),
-    INTEGER("steps", 1, 1e12, "run exactly this many batches"),
-    INTEGER("batch", 1, 1e6, "nodes in a batch"),
-    NUMBER("learning-rate", 0, 1e30, "the peak learning rate"),
-    NUMBER("weight-decay", 0, 1000, "AdamW's weight decay"),
-
-    INTEGER("folds", 2, 100, "folds that keep a node's label out of its own input"),
-    NUMBER("half-life", 0, 1e18, "periods in which a label loses half its weight; 0 for never"),
-    INTEGER("content-width", 1, 2048, "principal components of the features that are propagated"),
-    INTEGER("raw-width", 0, 1e12, "the widest features that the network also reads as they are"),
-    INTEGER("cleora-width", 0, 2048, "width of the Cleora vectors; 0 for none"),
-    INTEGER("sketch-depth", 1, 256, "independent partitions in an EMDE sketch"),
-    INTEGER("sketch-bits", 1, 8, "planes in each partition"),
-    CHOICE("expansion", NULL, "clique|star", "how Cleora joins the institutions of an author"),
+    TEXT("positive", "CLASS", "which of two classes is looked for; by default, the rarer"),
+    NUMBER("threshold", 0, 1,
+           "the probability from which the positive class, or a further label, is given"),
+    NUMBER("min-precision", 0, 1,
+           "choose the threshold that finds most at this precision on validation"),
     {0},
 };
 
+const kith_option kith_family_options[] = {
+    INTEGER("ensemble", 1, 1000, "networks to train and average"),
+    TEXT("class-weights", "balanced|CLASS=X,...", "how much each class counts; by default, one"),
+    {"correct-and-smooth", KITH_OPTION_FLAG,
+     .help = "spread the errors on known labels, and then the labels"},
+    NUMBER("correct-alpha", 0, 1, "how far errors spread; by default, chosen on validation"),
+    NUMBER("smooth-alpha", 0, 1, "how far labels then spread; likewise"),
+
+    INTEGER("layers", 1, 64, "graph layers; or hidden layers, in a sketch model"),
+    INTEGER("width", 1, 65536, "units in a hidden layer"),
+    CHOICE("norm", NULL, "none|batch|layer", "normalisation in hidden layers"),
+    CHOICE("activation", NULL, "relu|leaky-relu|elu", "of hidden layers"),
+    CHOICE("residual", NULL, "none|linear|identity", "what a layer adds of its own input"),
+    INTEGER("head-layers", 0, 8, "plain layers after the graph layers"),
+    NUMBER("dropout", 0, 0.99, "dropout in hidden layers"),
+    NUMBER("input-dropout", 0, 0.99, "dropout of single inputs"),
+
+    INTEGER("epochs", 1, 1e6, "run exactly this many passes over the training nodes"),
+    INTEGER("steps", 1, 1e12, "run exactly this many batches"),
+    INTEGER("batch", 1, 1e6,
+            "nodes in a batch; a graph network takes all that fit the memory budget"),
+    TEXT("fanout", "N,...", "neighbours to sample at each hop, nearest first; 0 for all"),
+    NUMBER("learning-rate", 0, 1e30, "the peak learning rate"),
+    CHOICE("schedule", NULL, "cycle|constant", "of the learning rate"),
+    NUMBER("weight-decay", 0, 1000, "AdamW's weight decay"),
+    NUMBER("l2", 0, 1000, "plain Adam's weight decay, which joins the gradient"),
+    NUMBER("half-life", 0, 1e18, "periods in which a label loses half its weight; 0 for never"),
+
+    CHOICE("edge-weights", NULL, "use|ignore", "whether messages follow the edges' weights"),
+    CHOICE("aggregator", NULL, "mean|gcn",
+           "sage: the neighbours' mean beside the node, or one mean of all"),
+    INTEGER("heads", 1, 64, "gat, rgat: attention heads, which share the width"),
+    NUMBER("attention-dropout", 0, 0.99, "gat, rgat: dropout of edges"),
+    INTEGER("hops", 1, 256, "sgc, sign, appnp, lp: steps of propagation; cheb: the same per layer"),
+    NUMBER("alpha", 0, 1, "appnp: the share that restarts; lp: the share that moves on"),
+    CHOICE("normalise", NULL, "column|symmetric", "lp: how edges are scaled by degree"),
+
+    CHOICE("tokens", NULL, "sparse|dense|components",
+           "how a graph network reads text, tags, categories and sparse matrices"),
+    INTEGER("content-width", 1, 2048, "principal components of the features"),
+    INTEGER("cleora-width", 0, 2048, "width of the Cleora vectors; 0 for none"),
+    NUMBER("block-dropout", 0, 0.99, "sketch: dropout of whole input blocks"),
+    INTEGER("folds", 2, 100, "sketch: folds that keep a node's label out of its own input"),
+    INTEGER("raw-width", 0, 1e12, "sketch: the widest features that are also read as they are"),
+    INTEGER("sketch-depth", 1, 256, "sketch: independent partitions in an EMDE sketch"),
+    INTEGER("sketch-bits", 1, 8, "sketch: planes in each partition"),
+    CHOICE("expansion", NULL, "clique|star",
+           "sketch: how Cleora joins the institutions of an author"),
+    {0},
+};
+
+bool kith_words_have(const char *words, const char *word)
+{
+    const size_t length = strlen(word);
+    for (const char *at = words; (at = strstr(at, word)); at += length)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
+    return false;
+}
+
 kith_status kith_recipe_from(kith_arena *arena, json_t *values, kith_options *out)
 {
-    static const kith_operation train = {"train",
-                                         .options = {kith_recipe_options, kith_seed_options}};
+    static const kith_operation train = {
+        "train", .options = {kith_recipe_options, kith_family_options, kith_seed_options}};
     KITH_TRY(kith_options_init(arena, &train, out));
     /* In the tables' order, so that the order of the flags does not reach the model's bytes. */
     for (const kith_option *const *table = train.options; *table; table++) {
@@ -64,6 +113,27 @@ kith_status kith_recipe_choose(kith_options *recipe, const kith_choice *choices,
     for (int i = 0; i < count; i++)
         KITH_TRY(kith_option_choose(recipe, choices[i].option, choices[i].value));
     return KITH_OK;
+}
+
+static bool is_general(const char *name)
+{
+    const kith_option *option = kith_recipe_options;
+    while (option->name && strcmp(option->name, name) != 0) option++;
+    return option->name != NULL;
+}
+
+kith_status kith_recipe_settle(kith_options *recipe, const char *settings, const char *allowed)
+{
+    char name[32], value[32];
+    for (int used; sscanf(settings, " %31[^=]=%31s%n", name, value, &used) == 2; settings += used)
+        if (kith_words_have(allowed, name) || is_general(name))
+            KITH_TRY(kith_option_choose_text(recipe, name, value));
+    return KITH_OK;
+}
+
+int kith_recipe_members(const kith_options *recipe)
+{
+    return (int)kith_option_integer(recipe, "ensemble");
 }
 
 uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose)

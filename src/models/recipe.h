@@ -5,7 +5,11 @@
 #include "base/options.h"
 #include "features/emde.h"
 
-extern const kith_option kith_recipe_options[];
+/* The options of every model, and those that each family takes some of. */
+extern const kith_option kith_recipe_options[], kith_family_options[];
+
+/* Whether a word is among some that spaces separate. */
+bool kith_words_have(const char *words, const char *word);
 
 /* Takes the recipe's options from a JSON object, checking each; it ignores other keys. */
 KITH_NODISCARD kith_status kith_recipe_from(kith_arena *arena, json_t *values, kith_options *out);
@@ -18,6 +22,13 @@ typedef struct {
 /* Fills in those of the options that were not given. */
 KITH_NODISCARD kith_status kith_recipe_choose(kith_options *recipe, const kith_choice *choices,
                                               int count);
+
+/* The same from text, as "layers=2 norm=batch". It skips family options that are not allowed. */
+KITH_NODISCARD kith_status kith_recipe_settle(kith_options *recipe, const char *settings,
+                                              const char *allowed);
+
+/* How many networks the model has. Label propagation has none. */
+int kith_recipe_members(const kith_options *recipe);
 
 /* The key of the random stream that the recipe's seed gives to a purpose. */
 uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose);

@@ -1,9 +1,16 @@
 /* Running a stored model over a graph. */
-#include "models/model.h"
+#include "models/smooth.h"
 #include "nn/calibration.h"
 
 /* A page's inputs and probabilities take at most this share of the memory that is left. */
-enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024 };
+enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
+
+kith_status kith_hold_margin(kith_arena *arena)
+{
+    char *untouched;
+    return KITH_ALLOC(arena, &untouched,
+                      kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
+}
 
 static kith_status add_member(const kith_model *model, kith_inputs *inputs, kith_net *net,
                               int member, kith_matrix sums)
@@ -13,29 +20,81 @@ static kith_status add_member(const kith_model *model, kith_inputs *inputs, kith
         json_number_value(json_object_get(json_array_get(members, (size_t)member), "sharpness"));
     if (inputs->select_member) KITH_TRY(inputs->select_member(inputs, member, NULL, NULL));
     KITH_TRY(kith_model_load_member(model, member, net));
-    return kith_infer(net, &inputs->feeder, (kith_examples){.count = sums.rows},
-                      model->decision.multi, (float)sharpness, 1 / (float)json_array_size(members),
-                      sums);
+    return kith_infer(net, (kith_examples){.count = sums.rows}, model->decision.multi,
+                      (float)sharpness, 1 / (float)json_array_size(members), sums);
 }
 
-static kith_status score_page(const kith_model *model, const kith_setting *setting,
-                              const uint32_t *nodes, int64_t count, kith_scored receive, void *user)
+static kith_status score_page(kith_arena *arena, const kith_model *model,
+                              const kith_setting *setting, const uint32_t *nodes, int64_t count,
+                              float **probabilities)
 {
-    enum { BATCH = 512 };
     KITH_SCRATCH(scratch);
     const int64_t classes = model->decision.classes;
+    const bool whole = model->family->whole_batches;
     kith_inputs *inputs;
     kith_matrix sums;
-    kith_net net = {.arena = &scratch, .device = setting->device};
+    kith_net net = {&scratch, setting->device, whole ? count : BATCH, .fixed = whole};
+    if (whole && count > SMALLEST_PAGE) KITH_TRY(kith_hold_margin(&scratch));
+    KITH_TRY(KITH_ALLOC(arena, probabilities, count * classes));
     KITH_TRY(model->family->open(&scratch, setting, nodes, count, &inputs));
-    KITH_TRY(kith_net_finish(&net, inputs->build(inputs, &net, BATCH), false));
+    KITH_TRY(
+        kith_net_finish(&net, inputs->build(inputs, &net, (kith_examples){.count = count}), false));
     KITH_TRY(kith_matrix_new(&scratch, setting->device, count, classes, KITH_F32, &sums));
-    for (int member = 0; member < kith_option_integer(&model->recipe, "ensemble"); member++)
+    for (int member = 0; member < kith_recipe_members(&model->recipe); member++)
         KITH_TRY(add_member(model, inputs, &net, member, sums));
+    KITH_TRY(kith_matrix_assign(kith_host_matrix(*probabilities, KITH_F32, count, classes), sums));
+    return kith_undo_class_weights(&model->decision, *probabilities, count);
+}
 
-    float *probabilities;
-    KITH_TRY(KITH_ALLOC(&scratch, &probabilities, count * classes));
-    KITH_TRY(kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, count, classes), sums));
+static int64_t usual_page(const kith_model *model, const kith_device *device)
+{
+    const int64_t width =
+        model->family->stores_inputs
+            ? json_integer_value(json_object_get(model->archive.about, "input_width"))
+            : 0;
+    const int64_t row_bytes = kith_max(width, 0) * (int64_t)kith_dtype_bytes(device->precision) +
+                              2 * model->decision.classes * (int64_t)sizeof(float);
+    return kith_max(kith_memory_available() / PAGE_SHARE / row_bytes, SMALLEST_PAGE);
+}
+
+/* A graph network holds all of a page's neighbourhoods at once. So its page has one snapshot, and
+ * is halved until it fits. */
+kith_status kith_score_members(const kith_model *model, const kith_setting *setting,
+                               const uint32_t *nodes, int64_t count, kith_scored receive,
+                               void *user)
+{
+    const bool whole = model->family->whole_batches;
+    int64_t page = usual_page(model, setting->device);
+    for (int64_t first = 0; first < count;) {
+        KITH_SCRATCH(scratch);
+        int64_t size = kith_min(page, count - first);
+        float *probabilities;
+        if (whole) size = kith_survey_view_size(setting->survey, nodes + first, size);
+        const kith_status status =
+            score_page(&scratch, model, setting, nodes + first, size, &probabilities);
+        if (status == KITH_ENOMEM && whole && size > 1) {
+            page = size / 2;
+            continue;
+        }
+        KITH_TRY(status);
+        KITH_TRY(receive(user, nodes + first, size, probabilities));
+        first += size;
+    }
+    return KITH_OK;
+}
+
+typedef struct {
+    const kith_model *model;
+    kith_scored receive;
+    void *user;
+} finishing;
+
+static kith_status finish_page(void *user, const uint32_t *nodes, int64_t count,
+                               float *probabilities)
+{
+    const finishing *to = user;
+    const kith_model *model = to->model;
+    const int64_t classes = model->decision.classes;
     int64_t broken = 0;
 #pragma omp parallel for reduction(+ : broken)
     for (int64_t i = 0; i < count; i++) {
@@ -49,7 +108,7 @@ static kith_status score_page(const kith_model *model, const kith_setting *setti
     if (broken)
         return kith_fail(KITH_EDATA, "the model's scores overflow: the features are far larger "
                                      "than those it was trained on");
-    return receive(user, nodes, count, probabilities);
+    return to->receive(to->user, nodes, count, probabilities);
 }
 
 kith_status kith_model_score(kith_device *device, kith_model *model, const kith_graph *graph,
@@ -57,19 +116,16 @@ kith_status kith_model_score(kith_device *device, kith_model *model, const kith_
 {
     KITH_SCRATCH(scratch);
     kith_survey *survey;
+    finishing finish = {model, receive, user};
+    if (count == 0) return KITH_OK;
     KITH_TRY(kith_survey_open(&scratch, graph, &model->protocol, &survey));
     KITH_TRY(kith_survey_sort(survey, nodes, count));
-    const kith_setting setting = {device, survey, &model->recipe, &model->archive};
+    const kith_setting setting = {model->family, device, survey, &model->recipe, &model->archive};
+    if (!kith_model_smooths(model))
+        return kith_score_members(model, &setting, nodes, count, finish_page, &finish);
 
-    const int64_t width =
-        model->family->stores_inputs
-            ? json_integer_value(json_object_get(model->archive.about, "input_width"))
-            : 0;
-    const int64_t row_bytes = kith_max(width, 0) * (int64_t)kith_dtype_bytes(device->precision) +
-                              2 * model->decision.classes * (int64_t)sizeof(float);
-    const int64_t page = kith_max(kith_memory_available() / PAGE_SHARE / row_bytes, SMALLEST_PAGE);
-    for (int64_t first = 0; first < count; first += page)
-        KITH_TRY(score_page(model, &setting, nodes + first, kith_min(page, count - first), receive,
-                            user));
-    return KITH_OK;
+    float *probabilities;
+    KITH_TRY(KITH_ALLOC(&scratch, &probabilities, count * model->decision.classes));
+    KITH_TRY(kith_smooth(model, &setting, nodes, count, probabilities));
+    return finish_page(&finish, nodes, count, probabilities);
 }

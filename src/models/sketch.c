@@ -9,25 +9,6 @@
 /* In training nodes. */
 enum { MEDIUM = 4096, LARGE = 32768 };
 
-/* The weight of the oldest examples, which then still come up about once. */
-#define LEAST_WEIGHT (1 / 16.F)
-
-static int64_t newest_period(kith_training_nodes training)
-{
-    int64_t last = training.count - 1;
-    while (last > 0 && training.periods[last] == KITH_UNDATED) last--;
-    return training.periods[last];
-}
-
-/* The periods that hold the newest third of the training nodes. */
-static double half_life(kith_training_nodes training)
-{
-    if (!training.periods) return 0;
-    const int64_t newest = newest_period(training);
-    const int64_t third = kith_min(training.periods[training.count * 2 / 3], newest);
-    return fmin((double)newest - (double)third + 1, 1e18);
-}
-
 static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
                                 kith_training_nodes training)
 {
@@ -48,7 +29,7 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
         {"learning-rate", 3e-3},
         {"weight-decay", 0.05},
         {"folds", n >= LARGE ? 3 : 5},
-        {"half-life", half_life(training)},
+        {"half-life", kith_default_half_life(training)},
         {"content-width", (double)content},
         {"raw-width", (double)n},
         {"cleora-width", featureless && view->relation_count ? cleora : 0},
@@ -56,8 +37,7 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
         {"sketch-bits", 5},
     };
     KITH_TRY(kith_recipe_choose(recipe, choices, KITH_COUNT(choices)));
-    KITH_TRY(kith_option_choose_text(recipe, "norm", n >= LARGE ? "batch" : "layer"));
-    return kith_option_choose_text(recipe, "calibrate", training.periods ? "drift" : "temperature");
+    return kith_option_choose_text(recipe, "norm", n >= LARGE ? "batch" : "layer");
 }
 
 static kith_status fit(const kith_setting *setting, const kith_view *view,
@@ -67,7 +47,7 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
     kith_options *recipe = setting->recipe;
     KITH_TRY(choose_sizes(recipe, view, training));
     if (kith_survey_protocol(view->survey)->arrival &&
-        training.periods[0] == newest_period(training))
+        training.periods[0] == kith_newest_period(training))
         kith_warn("every training node is in one period, so none has earlier labels to learn from: "
                   "try a shorter --period, or --whole-graph");
 
@@ -82,8 +62,9 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
                                                        : KITH_OK;
 }
 
-static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
+static kith_tensor *build(kith_inputs *inputs, kith_net *net, kith_examples examples)
 {
+    (void)examples;
     kith_sketch_inputs *self = (kith_sketch_inputs *)inputs;
     const kith_options *recipe = self->setting->recipe;
     const int64_t width = kith_option_integer(recipe, "width");
@@ -95,39 +76,34 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, int64_t batch)
     const kith_transform_steps activate = {.norm = kith_recipe_norm(recipe),
                                            .activation = KITH_RELU,
                                            .dropout = (float)kith_option_number(recipe, "dropout")};
-    int64_t raw_entries = 0;
-    for (int64_t r = 0; r < self->raw.rows; r++)
-        raw_entries = kith_max(raw_entries, kith_csr_degree(&self->raw, r));
 
-    self->dense_input = kith_dense_input(net, batch, self->dense.cols);
-    self->raw_input =
-        self->raw.cols ? kith_sparse_input(net, batch, self->raw.cols, raw_entries) : NULL;
+    self->net = net;
+    net->feeder = &inputs->feeder;
+    self->dense_input = kith_dense_input(net, &net->batch, self->dense.cols);
+    self->raw_input = self->raw.cols ? kith_listed_input(net, &net->batch, self->raw.cols) : NULL;
     kith_tensor *parts[] = {
         kith_transform(net, NULL, self->dense_input, drop_blocks),
         kith_drop(net, self->raw_input, input_dropout),
     };
-    kith_tensor *h = kith_linear_parts(net, "input", parts, self->raw.cols ? 2 : 1, width);
+    kith_tensor *h = kith_linear_parts(net, "input", parts, self->raw.cols ? 2 : 1, width,
+                                       (kith_linear_options){0});
     for (int layer = 1; layer < kith_option_integer(recipe, "layers"); layer++) {
         char name[32];
         snprintf(name, sizeof name, "layer%d", layer);
         h = kith_add(net, h, kith_linear(net, name, kith_transform(net, name, h, activate), width));
     }
-    return kith_linear_from_zero(net, "output", kith_transform(net, "output", h, activate),
-                                 self->classes);
+    h = kith_transform(net, "output", h, activate);
+    return kith_linear_parts(net, "output", &h, 1, self->classes,
+                             (kith_linear_options){.start = KITH_START_ZERO});
 }
 
-static kith_status feed(kith_feeder *feeder, const uint32_t *examples, int64_t count)
+static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t key)
 {
     const kith_sketch_inputs *self = (kith_sketch_inputs *)feeder;
-    kith_tensor_resize(self->dense_input, count);
+    (void)key;
     KITH_TRY(kith_matrix_gather(self->dense_input->value, self->dense, examples));
-    if (!self->raw_input) return KITH_OK;
-
-    kith_device *device = self->setting->device;
-    const kith_sparse raw = kith_sparse_of(&self->raw);
-    kith_tensor_resize(self->raw_input, count);
-    KITH_TRY(KITH_RUN(device, clear, &self->raw_input->sparse));
-    return KITH_RUN(device, append, &self->raw_input->sparse, 0, &raw, examples);
+    return self->raw_input ? kith_feed_listed(self->net, self->raw_input, &self->raw, examples)
+                           : KITH_OK;
 }
 
 static kith_status open_inputs(kith_arena *arena, const kith_setting *setting,
@@ -147,35 +123,16 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 {
     enum { FEWEST_STEPS = 100 };
     const bool large = training.count >= LARGE;
-    const int64_t asked = kith_asked_steps(recipe, epoch_steps);
-    const int checks = large ? 4 : 20;
-    *out = (kith_schedule){
-        .cycles = {{
-            .steps = asked ? asked : kith_max((large ? 8 : 10) * epoch_steps, FEWEST_STEPS),
-            .planned = 1,
-            .peak = (float)kith_option_number(recipe, "learning-rate"),
-            .first = 0.04F,
-            .rise = 0.1F,
-            .weight_decay = (float)kith_option_number(recipe, "weight-decay"),
-        }},
-        .checks = checks,
-        .patience = asked ? 0 : checks / 2,
-    };
-    if (!training.periods) return KITH_OK;
-
-    float *weights;
-    const int64_t newest = newest_period(training);
-    const double life = kith_option_number(recipe, "half-life");
-    KITH_TRY(KITH_ALLOC(arena, &weights, training.count));
-    for (int64_t i = 0; i < training.count; i++)
-        weights[i] = fmaxf(kith_recency(life, training.periods[i], newest), LEAST_WEIGHT);
-    out->weights = weights;
-    return KITH_OK;
+    const int64_t steps = kith_max((large ? 8 : 10) * epoch_steps, FEWEST_STEPS);
+    return kith_usual_schedule(arena, recipe, training, epoch_steps, steps, large ? 4 : 20, out);
 }
 
 const kith_family kith_sketch_family = {
     .model = "sketch",
-    .unused = (const char *const[]){"expansion", NULL},
+    .presets = "none",
+    .options =
+        KITH_NETWORK_OPTIONS "layers width norm dropout input-dropout schedule l2 half-life "
+                             "cleora-width block-dropout folds raw-width sketch-depth sketch-bits",
     .stores_inputs = true,
     .fit = fit,
     .open = open_inputs,

@@ -30,6 +30,7 @@ typedef struct {
     int64_t scalar_count;
     float *scalars; /* a row per example: label masses, then degrees */
 
+    kith_net *net;
     kith_tensor *dense_input, *raw_input;
 } kith_sketch_inputs;
 
@@ -48,9 +49,6 @@ KITH_NODISCARD kith_status kith_fit_cleora_blocks(const kith_setting *setting,
 KITH_NODISCARD kith_status kith_fill_cleora_blocks(kith_sketch_inputs *inputs,
                                                    const kith_spreader *spreader);
 int64_t kith_cleora_block_width(const kith_setting *setting);
-
-/* How much a label counts when it is from `period`, and the newest is from `newest`. */
-float kith_recency(double half_life, int64_t period, int64_t newest);
 
 /* The lengths that blocks are brought to. */
 #define KITH_STRONG_BLOCK 3.0F

@@ -1,9 +1,9 @@
 /* The default sketch model's stand-in for features: where a node sits in the graph. */
-#include "features/cleora.h"
 #include "features/emde.h"
+#include "features/positions.h"
 #include "models/sketch.h"
 
-enum { ITERATIONS = 8, FITTED_NODES = 32768, SKETCHED_COMPONENTS = 32, CHUNK_ROWS = 4096 };
+enum { SKETCHED_COMPONENTS = 32, CHUNK_ROWS = 4096 };
 
 /* Half of the components are kept: the rest are mostly noise. Between snapshots the vectors drift
  * too much to be read directly, so under the arrival rule only their coarse sketch is used. */
@@ -19,39 +19,11 @@ int64_t kith_cleora_block_width(const kith_setting *setting)
     return kith_survey_protocol(setting->survey)->arrival ? 0 : components_kept(setting);
 }
 
-static kith_status embed(kith_arena *arena, const kith_setting *setting, const kith_view *view,
-                         const kith_merged *merged, kith_matrix *vectors)
+static kith_positions positions_of(const kith_setting *setting)
 {
-    return kith_cleora_of_view(arena, setting->device, view, merged,
-                               kith_option_integer(setting->recipe, "cleora-width"), ITERATIONS,
-                               kith_recipe_key(setting->recipe, "cleora"), vectors);
-}
-
-/* Whitens the vectors a chunk at a time. */
-static kith_status whiten(kith_arena *arena, const kith_setting *setting, kith_matrix vectors,
-                          kith_matrix *white)
-{
-    KITH_SCRATCH(scratch);
-    kith_device *device = setting->device;
-    const int64_t width = components_kept(setting);
-    kith_components whitening;
-    kith_mixed chunk = {0};
-    kith_matrix result;
-    KITH_TRY(kith_components_load(&scratch, device, setting->archive, "cleora", vectors.cols,
-                                  &whitening));
-    if (whitening.offset.cols != width)
-        return kith_archive_damaged(setting->archive, "its whitening has the wrong width");
-    KITH_TRY(kith_matrix_new(&scratch, device, CHUNK_ROWS, vectors.cols, KITH_F32, &chunk.dense));
-    KITH_TRY(kith_matrix_new(&scratch, device, CHUNK_ROWS, width, KITH_F32, &result));
-    KITH_TRY(kith_matrix_new(arena, device, vectors.rows, width, device->precision, white));
-    for (int64_t first = 0; first < vectors.rows; first += CHUNK_ROWS) {
-        const int64_t size = kith_min(CHUNK_ROWS, vectors.rows - first);
-        KITH_TRY(
-            kith_matrix_assign(kith_rows(chunk.dense, 0, size), kith_rows(vectors, first, size)));
-        KITH_TRY(kith_components_apply(&whitening, &chunk, result));
-        KITH_TRY(kith_matrix_assign(kith_rows(*white, first, size), result));
-    }
-    return KITH_OK;
+    return (kith_positions){setting->device, setting->archive,
+                            kith_option_integer(setting->recipe, "cleora-width"),
+                            components_kept(setting), kith_recipe_key(setting->recipe, "cleora")};
 }
 
 static kith_matrix sketched_part(kith_matrix white)
@@ -62,25 +34,12 @@ static kith_matrix sketched_part(kith_matrix white)
 kith_status kith_fit_cleora_blocks(const kith_setting *setting, const kith_view *view)
 {
     KITH_SCRATCH(scratch);
-    kith_device *device = setting->device;
-    const uint64_t key = kith_recipe_key(setting->recipe, "planes");
-    kith_merged merged;
-    kith_matrix vectors, white;
-    kith_mixed sample = {0};
-    uint32_t *nodes;
-    int64_t count;
-    KITH_TRY(kith_merge(&scratch, view, NULL, &merged));
-    KITH_TRY(embed(&scratch, setting, view, &merged, &vectors));
-    KITH_TRY(kith_sample_nodes(&scratch, view, view->target, FITTED_NODES, &nodes, &count));
-    KITH_TRY(kith_matrix_new(&scratch, device, count, vectors.cols, KITH_F32, &sample.dense));
-    KITH_TRY(
-        kith_matrix_gather(sample.dense, kith_rows(vectors, merged.first[view->target], 0), nodes));
-    KITH_TRY(kith_components_fit(device, &sample,
-                                 (kith_components_request){components_kept(setting), true, key},
-                                 setting->archive, "cleora"));
-    KITH_TRY(whiten(&scratch, setting, sample.dense, &white));
-    return kith_emde_fit(device, sketched_part(white), NULL, count,
-                         kith_recipe_sketch(setting->recipe), key, setting->archive, "cleora");
+    const kith_positions positions = positions_of(setting);
+    kith_matrix sample;
+    KITH_TRY(kith_positions_fit(&scratch, &positions, view, &sample));
+    return kith_emde_fit(setting->device, sketched_part(sample), NULL, sample.rows,
+                         kith_recipe_sketch(setting->recipe),
+                         kith_recipe_key(setting->recipe, "planes"), setting->archive, "cleora");
 }
 
 /* Each listed node with its neighbours, as rows of the merged graph. Sketches have no weights,
@@ -136,9 +95,9 @@ kith_status kith_fill_cleora_blocks(kith_sketch_inputs *inputs, const kith_sprea
     KITH_SCRATCH(scratch);
     const kith_setting *setting = inputs->setting;
     const kith_view *view = spreader->view;
-    kith_matrix vectors, white, codes;
-    KITH_TRY(embed(&scratch, setting, view, &spreader->merged, &vectors));
-    KITH_TRY(whiten(&scratch, setting, vectors, &white));
+    const kith_positions positions = positions_of(setting);
+    kith_matrix white, codes;
+    KITH_TRY(kith_positions_of(&scratch, &positions, view, &spreader->merged, &white));
     KITH_TRY(kith_emde_encode(&scratch, setting->device, setting->archive, "cleora",
                               kith_recipe_sketch(setting->recipe), sketched_part(white), NULL,
                               white.rows, &codes));

@@ -3,17 +3,11 @@
 #include "models/sketch.h"
 
 /* With more classes than the sketch has cells, each class is hashed to one cell per depth row. */
-enum { LABEL_DEPTH = 4, LABEL_CELLS = 96, MOST_HALVINGS = 30 };
+enum { LABEL_DEPTH = 4, LABEL_CELLS = 96 };
 
 int64_t kith_label_block_width(int64_t classes)
 {
     return kith_min(classes, (int64_t)LABEL_DEPTH * LABEL_CELLS);
-}
-
-float kith_recency(double half_life, int64_t period, int64_t newest)
-{
-    if (half_life == 0 || period >= newest) return 1;
-    return exp2f((float)-fmin(((double)newest - (double)period) / half_life, MOST_HALVINGS));
 }
 
 static int64_t newest_labelled(const int64_t *periods, const kith_csr *labels)

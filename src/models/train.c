@@ -3,8 +3,10 @@
 #include "base/job.h"
 #include "base/random.h"
 #include "graph/classes.h"
+#include "models/decisions.h"
 #include "models/protocol.h"
 #include "models/scores.h"
+#include "models/smooth.h"
 #include "nn/calibration.h"
 
 #include <string.h>
@@ -24,9 +26,11 @@ typedef struct {
     uint32_t *nodes;
     kith_training_nodes training;
     kith_examples valid;
+    kith_examples judged; /* those of valid with a class that was trained on, and so a loss */
     kith_csr targets, valid_truth;
     kith_inputs *inputs;
-    kith_matrix valid_sums; /* the ensemble's probabilities */
+    kith_matrix valid_sums; /* the ensemble's probabilities, where they come with training */
+    double prepared;        /* when the inputs were ready */
     double step_seconds;
 } run;
 
@@ -59,6 +63,10 @@ static kith_status list_examples(run *r)
     KITH_TRY(KITH_ALLOC(r->arena, &ids, r->valid.count));
     for (int64_t i = 0; i < r->valid.count; i++) ids[i] = (uint32_t)(r->training.count + i);
     r->valid.ids = ids;
+    KITH_TRY(KITH_ALLOC(r->arena, &ids, r->valid.count));
+    for (int64_t i = r->training.count; i < count; i++)
+        if (kith_csr_degree(&r->targets, i)) ids[r->judged.count++] = (uint32_t)i;
+    r->judged.ids = ids;
     if (!periods) return KITH_OK;
 
     int64_t *own;
@@ -70,52 +78,53 @@ static kith_status list_examples(run *r)
 
 static kith_status do_without_validation(kith_options *recipe)
 {
-    if (kith_option_given(recipe, "calibrate") && !kith_option_is(recipe, "calibrate", "none"))
-        return kith_fail(KITH_EUSAGE,
-                         "--calibrate needs validation labels that are not trained on");
+    static const char *const needs[] = {"calibrate", "select", "min-precision"};
+    for (int i = 0; i < KITH_COUNT(needs); i++)
+        if (kith_option_given(recipe, needs[i]) && !kith_option_is(recipe, needs[i], "none"))
+            return kith_fail(KITH_EUSAGE, "--%s needs validation labels that are not trained on",
+                             needs[i]);
     if (!kith_option_is(recipe, "train-on", "train,valid"))
         kith_note("there are no validation labels, so training cannot stop early or be calibrated");
     return kith_options_set(recipe, "calibrate", "none");
 }
 
-static kith_status prepare_inputs(run *r)
+/* Completes the recipe, and fits the encoders. */
+static kith_status prepare(run *r)
 {
     KITH_SCRATCH(scratch);
-    const kith_family *family = r->model.family;
+    kith_model *model = &r->model;
+    kith_csr labels = r->targets;
     kith_view view;
+    labels.rows = r->training.count;
     KITH_TRY(kith_progress("fitting encoders", 0, 0));
-    if (r->valid.count == 0) KITH_TRY(do_without_validation(&r->model.recipe));
+    if (r->valid.count == 0) KITH_TRY(do_without_validation(&model->recipe));
+    KITH_TRY(kith_decisions_begin(r->arena, model, &labels));
     KITH_TRY(kith_view_for_fitting(&scratch, r->setting.survey, &view));
-    KITH_TRY(family->fit(&r->setting, &view, r->training));
-    kith_arena_clear(&scratch);
-    KITH_TRY(family->open(r->arena, &r->setting, r->nodes, r->targets.rows, &r->inputs));
-
-    json_t *about = r->model.archive.about, *blocks = r->inputs->blocks;
-    json_int_t width = 0;
-    for (size_t i = 0; i < json_array_size(blocks); i++)
-        width += json_integer_value(json_object_get(json_array_get(blocks, i), "width"));
-    KITH_TRY(kith_json_set(about, "training_nodes", json_integer(r->training.count)));
-    KITH_TRY(kith_json_set(about, "input_width", json_integer(width)));
-    KITH_TRY(kith_json_set(about, "inputs", json_incref(blocks)));
-    KITH_TRY(kith_json_set(about, "members", json_array()));
-    return kith_matrix_new(r->arena, r->setting.device, r->valid.count, r->targets.cols, KITH_F32,
-                           &r->valid_sums);
+    KITH_TRY(model->family->fit(&r->setting, &view, r->training));
+    KITH_TRY(
+        kith_json_set(model->archive.about, "training_nodes", json_integer(r->training.count)));
+    KITH_TRY(kith_json_set(model->archive.about, "members", json_array()));
+    const bool shifts = r->training.periods || model->class_weights;
+    return kith_option_choose_text(&model->recipe, "calibrate", shifts ? "drift" : "temperature");
 }
 
-/* A validation node whose classes were never trained on has no loss to judge by. */
-static kith_status choose_examples(kith_arena *arena, run *r, int member, kith_lesson *lesson)
+static kith_lesson lesson_of(const run *r)
 {
-    uint32_t *train, *valid;
+    return (kith_lesson){.targets = r->targets,
+                         .criterion = kith_criterion_of(&r->model),
+                         .valid = r->judged,
+                         .schedule.calibrate =
+                             !kith_option_is(&r->model.recipe, "calibrate", "none")};
+}
+
+static kith_status choose_examples(kith_arena *arena, const run *r, int member, kith_examples *out)
+{
+    uint32_t *train;
     KITH_TRY(KITH_ALLOC(arena, &train, r->training.count));
-    KITH_TRY(KITH_ALLOC(arena, &valid, r->valid.count));
-    lesson->train = (kith_examples){train, r->training.count};
-    lesson->valid = (kith_examples){valid, 0};
+    *out = (kith_examples){train, r->training.count};
     for (int64_t i = 0; i < r->training.count; i++) train[i] = (uint32_t)i;
-    for (int64_t i = 0; i < r->valid.count; i++)
-        if (kith_csr_degree(&r->targets, r->valid.ids[i]))
-            valid[lesson->valid.count++] = r->valid.ids[i];
     return r->inputs->select_member
-               ? r->inputs->select_member(r->inputs, member, train, &lesson->train.count)
+               ? r->inputs->select_member(r->inputs, member, train, &out->count)
                : KITH_OK;
 }
 
@@ -123,7 +132,7 @@ static kith_status keep_member(run *r, int member, const kith_net *net,
                                const kith_fit_result *result)
 {
     kith_model *model = &r->model;
-    const int64_t members = kith_option_integer(&model->recipe, "ensemble");
+    const int64_t members = kith_recipe_members(&model->recipe);
     const int64_t size = kith_net_size(net);
     if (member == 0 && members > 1 &&
         members * size * (int64_t)sizeof(float) > LARGEST_SINGLE_FILE) {
@@ -139,69 +148,144 @@ static kith_status keep_member(run *r, int member, const kith_net *net,
     return kith_model_save_member(model, member, net);
 }
 
+static bool takes_whole_batches(const run *r)
+{
+    return r->model.family->whole_batches && !kith_option_given(&r->model.recipe, "batch");
+}
+
+/* A net that is fixed to the training nodes needs a twin for the validation nodes. */
+static kith_status build_nets(const run *r, kith_lesson *lesson, kith_net *twin)
+{
+    kith_net *net = lesson->judge = lesson->net;
+    kith_examples judged;
+    net->fixed = takes_whole_batches(r);
+    net->batch =
+        net->fixed ? lesson->train.count
+                   : kith_min(kith_option_integer(&r->model.recipe, "batch"), lesson->train.count);
+    if (net->batch == 1 && kith_recipe_norm(&r->model.recipe) == KITH_NORM_BATCH)
+        return kith_fail(KITH_EUSAGE, "--norm batch needs a batch of two nodes or more");
+    KITH_TRY(kith_net_finish(net, r->inputs->build(r->inputs, net, lesson->train), true));
+    if (!net->fixed || lesson->valid.count == 0) return KITH_OK;
+
+    KITH_TRY(kith_judged_examples(net->arena, lesson, &judged));
+    *twin = (kith_net){net->arena, net->device, judged.count, net, .fixed = true};
+    lesson->judge = twin;
+    return kith_net_finish(twin, r->inputs->build(r->inputs, twin, judged), false);
+}
+
 static kith_status train_member(run *r, int member)
 {
     KITH_SCRATCH(scratch);
     const kith_options *recipe = &r->model.recipe;
-    const int64_t members = kith_option_integer(recipe, "ensemble");
-    kith_net net = {.arena = &scratch, .device = r->setting.device};
-    kith_lesson lesson = {.net = &net,
-                          .feeder = &r->inputs->feeder,
-                          .targets = r->targets,
-                          .multi = r->model.decision.multi,
-                          .key = kith_random(kith_recipe_key(recipe, "members"), (uint64_t)member),
-                          .stage = "training"};
+    const int members = kith_recipe_members(recipe);
+    kith_net net = {.arena = &scratch, .device = r->setting.device}, twin;
+    kith_lesson lesson = lesson_of(r);
+    const bool calibrates = lesson.schedule.calibrate;
+    lesson.net = &net;
+    lesson.class_weights = r->model.class_weights;
+    lesson.key = kith_random(kith_recipe_key(recipe, "members"), (uint64_t)member);
+    lesson.stage = "training";
     if (members > 1)
-        KITH_TRY(kith_format(r->arena, (char **)&lesson.stage, "training %d of %lld", member + 1,
-                             (long long)members));
-    KITH_TRY(choose_examples(&scratch, r, member, &lesson));
+        KITH_TRY(kith_format(r->arena, (char **)&lesson.stage, "training %d of %d", member + 1,
+                             members));
+    if (member == 0 && takes_whole_batches(r)) KITH_TRY(kith_hold_margin(&scratch));
+    KITH_TRY(choose_examples(&scratch, r, member, &lesson.train));
+    KITH_TRY(build_nets(r, &lesson, &twin));
 
-    const int64_t batch = kith_min(kith_option_integer(recipe, "batch"), lesson.train.count);
     kith_fit_result result;
-    if (batch == 1 && kith_recipe_norm(recipe) == KITH_NORM_BATCH)
-        return kith_fail(KITH_EUSAGE, "--norm batch needs a batch of two nodes or more");
     KITH_TRY(r->model.family->schedule(&scratch, recipe, r->training,
-                                       kith_ceil_div(lesson.train.count, batch), &lesson.schedule));
-    lesson.schedule.calibrate = !kith_option_is(recipe, "calibrate", "none");
-    KITH_TRY(kith_net_finish(&net, r->inputs->build(r->inputs, &net, batch), true));
+                                       kith_ceil_div(lesson.train.count, net.batch),
+                                       &lesson.schedule));
+    lesson.schedule.calibrate = calibrates;
     KITH_TRY(kith_net_initialise(&net, kith_stream(lesson.key, "weights")));
     KITH_TRY(kith_fit(&scratch, &lesson, &result));
-    KITH_TRY(kith_infer(&net, lesson.feeder, r->valid, lesson.multi, result.sharpness,
-                        1 / (float)members, r->valid_sums));
+    if (r->valid_sums.data)
+        KITH_TRY(kith_infer(&net, r->valid, r->model.decision.multi, result.sharpness,
+                            1 / (float)members, r->valid_sums));
     return keep_member(r, member, &net, &result);
 }
 
-static kith_status fit_class_odds(run *r, float *probabilities)
+static kith_status train_members(run *r)
 {
-    const kith_decision *decision = &r->model.decision;
-    float *odds;
-    KITH_TRY(KITH_ALLOC(r->arena, &odds, decision->classes));
-    KITH_TRY(kith_fit_class_odds(decision, probabilities, &r->valid_truth, odds));
-    for (float *row = probabilities; row < probabilities + r->valid.count * decision->classes;
-         row += decision->classes)
-        kith_apply_class_odds(decision, odds, row, row);
-    return kith_archive_put(&r->model.archive, r->setting.device, "classes", "odds",
-                            kith_host_matrix(odds, KITH_F32, 1, decision->classes));
+    KITH_SCRATCH(scratch);
+    kith_model *model = &r->model;
+    KITH_TRY(model->family->open(&scratch, &r->setting, r->nodes, r->targets.rows, &r->inputs));
+    r->prepared = kith_now();
+
+    json_t *blocks = r->inputs->blocks;
+    json_int_t width = 0;
+    for (size_t i = 0; i < json_array_size(blocks); i++)
+        width += json_integer_value(json_object_get(json_array_get(blocks, i), "width"));
+    KITH_TRY(kith_json_set(model->archive.about, "input_width", json_integer(width)));
+    KITH_TRY(kith_json_set(model->archive.about, "inputs", json_incref(blocks)));
+    /* A graph network's validation nodes are scored afterwards, with all of their neighbours. */
+    if (!model->family->whole_batches && !kith_model_smooths(model))
+        KITH_TRY(kith_matrix_new(r->arena, r->setting.device, r->valid.count, r->targets.cols,
+                                 KITH_F32, &r->valid_sums));
+
+    kith_status status = train_member(r, 0);
+    if (status == KITH_ENOMEM && takes_whole_batches(r)) {
+        kith_note("a batch of all the training nodes does not fit the memory budget, so each has "
+                  "%d of them",
+                  KITH_USUAL_BATCH);
+        json_array_clear(json_object_get(model->archive.about, "members"));
+        KITH_TRY(kith_option_choose(&model->recipe, "batch", KITH_USUAL_BATCH));
+        status = train_member(r, 0);
+    }
+    for (int member = 1; status == KITH_OK && member < kith_recipe_members(&model->recipe);
+         member++)
+        status = train_member(r, member);
+    return status;
 }
 
-static kith_status calibrate_and_score(run *r, json_t *report)
+typedef struct {
+    float *next;
+    int64_t classes;
+} collector;
+
+static kith_status collect(void *user, const uint32_t *nodes, int64_t count, float *probabilities)
+{
+    collector *to = user;
+    (void)nodes;
+    to->next =
+        mempcpy(to->next, probabilities, (size_t)(count * to->classes) * sizeof *probabilities);
+    return KITH_OK;
+}
+
+static kith_status score_validation(const run *r, float *probabilities)
+{
+    const kith_model *model = &r->model;
+    const uint32_t *nodes = r->nodes + r->training.count;
+    const int64_t count = r->valid.count, classes = model->decision.classes;
+    if (kith_model_smooths(model))
+        return kith_smooth(model, &r->setting, nodes, count, probabilities);
+    if (!r->valid_sums.data)
+        return kith_score_members(model, &r->setting, nodes, count, collect,
+                                  &(collector){probabilities, classes});
+    KITH_TRY(kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, count, classes),
+                                r->valid_sums));
+    return kith_undo_class_weights(&model->decision, probabilities, count);
+}
+
+static kith_status calibrate_and_report(run *r, json_t *report)
 {
     kith_model *model = &r->model;
     const int64_t count = r->valid.count, classes = model->decision.classes;
     float *probabilities;
     kith_tally tally;
     KITH_TRY(KITH_ALLOC(r->arena, &probabilities, count * classes));
-    KITH_TRY(kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, count, classes),
-                                r->valid_sums));
+    KITH_TRY(score_validation(r, probabilities));
+    KITH_TRY(
+        kith_decisions_fit(r->arena, r->setting.device, model, probabilities, &r->valid_truth));
     KITH_TRY(kith_tally_new(r->arena, &model->decision, r->valid_truth.cols, &tally));
-    if (kith_option_is(&model->recipe, "calibrate", "drift"))
-        KITH_TRY(fit_class_odds(r, probabilities));
-    if (model->decision.multi) kith_fit_threshold(&tally, probabilities, &r->valid_truth);
-    model->decision = tally.decision;
-
     for (int64_t i = 0; i < count; i++)
         kith_tally_add(&tally, probabilities + i * classes, &r->valid_truth, i);
-    return kith_scores_report(model, &tally, "valid", NULL, report);
+
+    const bool ranks =
+        kith_is_binary(&model->decision) || kith_criterion_of(model).metric >= KITH_BY_ROC_AUC;
+    const kith_ranked ranked = {probabilities, count, &r->valid_truth, NULL,
+                                kith_model_min_precision(model)};
+    return kith_scores_report(model, &tally, ranks ? &ranked : NULL, "valid", NULL, report);
 }
 
 kith_status kith_model_train(kith_device *device, const kith_graph *graph, json_t *given,
@@ -210,20 +294,24 @@ kith_status kith_model_train(kith_device *device, const kith_graph *graph, json_
     KITH_SCRATCH(scratch);
     const double started = kith_now();
     run r = {.arena = &scratch, .graph = graph, .path = path};
+    kith_model *model = &r.model;
     kith_survey *survey;
-    KITH_TRY(kith_model_begin(&scratch, graph, given, &r.model));
-    KITH_TRY(kith_survey_open(&scratch, graph, &r.model.protocol, &survey));
-    r.setting = (kith_setting){device, survey, &r.model.recipe, &r.model.archive};
+    KITH_TRY(kith_model_begin(&scratch, graph, given, model));
+    KITH_TRY(kith_survey_open(&scratch, graph, &model->protocol, &survey));
+    r.setting = (kith_setting){model->family, device, survey, &model->recipe, &model->archive};
     KITH_TRY(list_examples(&r));
-    KITH_TRY(prepare_inputs(&r));
+    KITH_TRY(prepare(&r));
 
-    const double prepared = kith_now();
-    for (int member = 0; member < kith_option_integer(&r.model.recipe, "ensemble"); member++)
-        KITH_TRY(train_member(&r, member));
-    if (r.valid.count) KITH_TRY(calibrate_and_score(&r, report));
+    r.prepared = kith_now();
+    if (model->family->open) KITH_TRY(train_members(&r));
+    const double trained = kith_now();
+    const kith_lesson lesson = lesson_of(&r);
+    if (kith_model_smooths(model))
+        KITH_TRY(kith_smoothing_fit(model, &r.setting, &lesson, r.nodes));
+    if (r.valid.count) KITH_TRY(calibrate_and_report(&r, report));
     KITH_TRY(kith_json_set(report, "timings",
-                           json_pack("{sf sf sf}", "inputs", prepared - started, "training",
-                                     kith_now() - prepared, "step", r.step_seconds)));
-    KITH_TRY(kith_model_save(&r.model, path));
-    return kith_model_describe(&r.model, report);
+                           json_pack("{sf sf sf}", "inputs", r.prepared - started, "training",
+                                     trained - r.prepared, "step", r.step_seconds)));
+    KITH_TRY(kith_model_save(device, model, path));
+    return kith_model_describe(model, report);
 }

@@ -19,6 +19,20 @@ void kith_apply_class_odds(const kith_decision *decision, const float *odds, con
     for (int64_t c = 0; !decision->multi && c < decision->classes; c++) to[c] /= sum;
 }
 
+kith_status kith_undo_class_weights(const kith_decision *decision, float *probabilities,
+                                    int64_t count)
+{
+    KITH_SCRATCH(scratch);
+    float *odds;
+    if (!decision->weights) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(&scratch, &odds, decision->classes));
+    for (int64_t c = 0; c < decision->classes; c++) odds[c] = 1 / decision->weights[c];
+    for (float *row = probabilities; row < probabilities + count * decision->classes;
+         row += decision->classes)
+        kith_apply_class_odds(decision, odds, row, row);
+    return KITH_OK;
+}
+
 /* Newton's method on the Hessian's diagonal. Softmax couples the classes, so that steps can be up
  * to twice too long; they are shortened. */
 kith_status kith_fit_class_odds(const kith_decision *decision, const float *probabilities,

@@ -14,5 +14,9 @@ KITH_NODISCARD kith_status kith_fit_class_odds(const kith_decision *decision,
 void kith_apply_class_odds(const kith_decision *decision, const float *odds, const float *from,
                            float *to);
 
+/* A net that trained with the decision's weights has odds that are larger by them. */
+KITH_NODISCARD kith_status kith_undo_class_weights(const kith_decision *decision,
+                                                   float *probabilities, int64_t count);
+
 /* Sets the tally's threshold to the one with the best micro F1. */
 void kith_fit_threshold(kith_tally *tally, const float *probabilities, const kith_csr *truth);

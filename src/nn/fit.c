@@ -16,7 +16,8 @@ typedef struct {
     uint32_t *order; /* this epoch's examples */
     int64_t epoch, position;
     kith_matrix targets;
-    float *row_losses;
+    float *row_losses, *row_weights;
+    bool whole;      /* one batch holds every example */
     double loss_sum; /* since the last point of the curve */
     int64_t loss_steps;
     float step_seconds[TIMED_STEPS];
@@ -24,7 +25,7 @@ typedef struct {
     bool validates;
     kith_validator validator;
     kith_matrix best; /* the kept checkpoint's parameters */
-    double best_loss;
+    kith_verdict best_verdict;
     int checks_since_best;
 } trainer;
 
@@ -50,13 +51,14 @@ static void start_epoch(trainer *t)
     const int64_t count = lesson->train.count, *dates = lesson->schedule.dates;
     const uint64_t key = kith_random(kith_stream(lesson->key, "order"), (uint64_t)t->epoch++);
     for (int64_t i = 0; i < count; i++) t->order[i] = (uint32_t)kith_row_at(lesson->train.ids, i);
+    t->position = 0;
+    if (t->whole) return;
     if (lesson->schedule.weights) draw_by_weight(lesson, key, t->order);
     for (int64_t first = 0, end; first < count; first = end) {
         end = dates ? first + 1 : count;
         while (end < count && dates[t->order[end]] == dates[t->order[first]]) end++;
         kith_shuffle(t->order + first, end - first, kith_random(key, (uint64_t)first));
     }
-    t->position = 0;
 }
 
 /* An epoch's last batch reaches back into the one before, to be full. */
@@ -76,6 +78,15 @@ static kith_status diverged(int64_t step)
                      (long long)step);
 }
 
+static kith_status set_targets(const trainer *t, const uint32_t *batch)
+{
+    const kith_lesson *lesson = t->lesson;
+    const kith_sparse classes = kith_sparse_of(&lesson->targets);
+    kith_weigh_rows(lesson, (kith_examples){batch, t->targets.rows},
+                    t->whole ? lesson->schedule.weights : NULL, t->row_weights);
+    return KITH_RUN(lesson->net->device, densify, t->targets, &classes, batch);
+}
+
 static kith_status take_step(trainer *t, kith_step_settings settings)
 {
     const kith_lesson *lesson = t->lesson;
@@ -83,18 +94,18 @@ static kith_status take_step(trainer *t, kith_step_settings settings)
     const double started = kith_now();
     const int64_t step = t->result->steps++;
     const uint32_t *batch = next_batch(t);
-    const kith_sparse classes = kith_sparse_of(&lesson->targets);
+    const uint64_t key = kith_random(lesson->key, (uint64_t)step);
     double loss;
 
-    KITH_TRY(lesson->feeder->feed(lesson->feeder, batch, t->targets.rows));
-    KITH_TRY(KITH_RUN(net->device, densify, t->targets, &classes, batch));
-    KITH_TRY(kith_net_forward(net, true, kith_random(lesson->key, (uint64_t)step)));
+    KITH_TRY(net->feeder->feed(net->feeder, batch, kith_stream(key, "feed")));
+    if (!t->whole || step == 0) KITH_TRY(set_targets(t, batch));
+    KITH_TRY(kith_net_forward(net, true, key));
     KITH_TRY(kith_mean_loss(&(kith_loss){.dlogits = net->output->gradient,
                                          .logits = net->output->value,
                                          .targets = t->targets,
-                                         .multi = lesson->multi,
+                                         .multi = lesson->criterion.decision.multi,
                                          .sharpness = 1,
-                                         .smoothing = lesson->schedule.smoothing,
+                                         .row_weights = t->row_weights,
                                          .row_losses = t->row_losses},
                             &loss));
     if (!isfinite(loss)) return diverged(step + 1);
@@ -109,17 +120,18 @@ static kith_status take_step(trainer *t, kith_step_settings settings)
 
 static kith_status keep_if_best(trainer *t, json_t *point)
 {
-    double loss;
-    float sharpness;
-    KITH_TRY(kith_validate(&t->validator, &loss, &sharpness));
-    if (!isfinite(loss)) return diverged(t->result->steps);
-    KITH_TRY(kith_json_set(point, "valid_loss", json_real(loss)));
+    kith_verdict verdict;
+    KITH_TRY(kith_validate(&t->validator, &verdict));
+    if (!isfinite(verdict.loss)) return diverged(t->result->steps);
+    KITH_TRY(kith_json_set(point, "valid_loss", json_real(verdict.loss)));
+    if (t->lesson->criterion.metric != KITH_BY_LOSS)
+        KITH_TRY(kith_json_set(point, "valid_score", json_real(verdict.score)));
     t->checks_since_best++;
-    if (loss >= t->best_loss) return KITH_OK;
-    t->best_loss = loss;
+    if (!kith_is_better(verdict, t->best_verdict)) return KITH_OK;
+    t->best_verdict = verdict;
     t->checks_since_best = 0;
     t->result->kept_step = t->result->steps;
-    t->result->sharpness = sharpness;
+    t->result->sharpness = verdict.sharpness;
     return kith_matrix_assign(t->best, t->lesson->net->values);
 }
 
@@ -140,18 +152,20 @@ static kith_status prepare(kith_arena *scratch, trainer *t)
 {
     const kith_lesson *lesson = t->lesson;
     const kith_net *net = lesson->net;
-    const int64_t batch = net->output->capacity;
+    const int64_t batch = net->batch;
+    t->whole = batch == lesson->train.count;
     t->total_steps = lesson->schedule.cycles[0].steps + lesson->schedule.cycles[1].steps;
     t->validates = lesson->schedule.checks && lesson->valid.count;
     KITH_TRY(kith_optimiser_new(scratch, net, &t->optimiser));
     KITH_TRY(KITH_ALLOC(scratch, &t->order, lesson->train.count));
     KITH_TRY(KITH_ALLOC(scratch, &t->row_losses, batch));
+    KITH_TRY(KITH_ALLOC(scratch, &t->row_weights, batch));
     KITH_TRY(
         kith_matrix_new(scratch, net->device, batch, lesson->targets.cols, KITH_F32, &t->targets));
     if (!t->validates) return KITH_OK;
     KITH_TRY(kith_matrix_new(scratch, net->device, net->values.rows, net->values.cols, KITH_F32,
                              &t->best));
-    return kith_validator_new(scratch, lesson, &t->validator);
+    return kith_validator_new(scratch, net->device, lesson, &t->validator);
 }
 
 static kith_status run_cycles(trainer *t)
@@ -175,7 +189,7 @@ static kith_status check_last_step(trainer *t)
     const kith_lesson *lesson = t->lesson;
     kith_matrix logits;
     double loss;
-    KITH_TRY(kith_infer_batch(lesson->net, lesson->feeder, lesson->train, 0, t->order, &logits));
+    KITH_TRY(kith_infer_batch(lesson->net, lesson->train, 0, t->order, &logits));
     KITH_TRY(kith_mean_loss(
         &(kith_loss){
             .logits = logits, .targets = t->targets, .sharpness = 1, .row_losses = t->row_losses},
@@ -187,7 +201,7 @@ static kith_status check_last_step(trainer *t)
 kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson, kith_fit_result *result)
 {
     KITH_SCRATCH(scratch);
-    trainer t = {.lesson = lesson, .result = result, .best_loss = INFINITY};
+    trainer t = {.lesson = lesson, .result = result, .best_verdict.loss = INFINITY};
     *result = (kith_fit_result){.sharpness = 1};
     KITH_TRY(kith_json_own(arena, json_array(), &result->curve));
     KITH_TRY(prepare(&scratch, &t));

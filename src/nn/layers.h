@@ -4,18 +4,34 @@
 
 #include "nn/net.h"
 
-/* Inputs, which a feeder fills before each sweep. */
-kith_tensor *kith_dense_input(kith_net *net, int64_t capacity, int64_t cols);
-kith_tensor *kith_sparse_input(kith_net *net, int64_t capacity, int64_t cols, int64_t row_entries);
+/* Inputs, which a feeder fills before each sweep. rows is usually &net->batch. */
+kith_tensor *kith_dense_input(kith_net *net, const int64_t *rows, int64_t cols);
 
-/* x W + b, where x is the parts side by side: dense, sparse or both. Weights and bias start
- * uniform in ±1 / sqrt(width of x), as PyTorch's do. */
+/* Each row has room for row_entries, for kernels that append. */
+kith_tensor *kith_sparse_input(kith_net *net, int64_t cols, int64_t row_entries);
+
+/* A sparse input that kith_feed_listed fills with some rows of a matrix. */
+kith_tensor *kith_listed_input(kith_net *net, const int64_t *rows, int64_t cols);
+KITH_NODISCARD kith_status kith_feed_listed(kith_net *net, kith_tensor *input, const kith_csr *from,
+                                            const uint32_t *rows);
+
+typedef enum {
+    KITH_START_PLAIN,  /* weights and bias uniform in ±1 / sqrt(inputs), as PyTorch's are */
+    KITH_START_GLOROT, /* with a bias of zero */
+    KITH_START_ZERO    /* so that a net's first outputs favour no class */
+} kith_start;
+
+typedef struct {
+    const int64_t *rows; /* reads only this many of x's rows; NULL for all */
+    bool no_bias;
+    kith_start start;
+    kith_tensor *onto; /* adds the product to this, and returns it; then there is no bias */
+} kith_linear_options;
+
+/* x W + b, where x is the parts side by side: dense, sparse or both. */
 kith_tensor *kith_linear_parts(kith_net *net, const char *name, kith_tensor *const *parts,
-                               int count, int64_t width);
+                               int count, int64_t width, kith_linear_options options);
 kith_tensor *kith_linear(kith_net *net, const char *name, kith_tensor *x, int64_t width);
-
-/* A linear layer that starts at zero, so that a net's first outputs favour no class. */
-kith_tensor *kith_linear_from_zero(kith_net *net, const char *name, kith_tensor *x, int64_t width);
 
 typedef enum { KITH_IDENTITY, KITH_RELU, KITH_LEAKY_RELU, KITH_ELU } kith_activation;
 

@@ -1,19 +1,7 @@
-/* Inputs, and the linear layer that reads them. */
+/* The linear layer. */
 #include "nn/layers.h"
 
 #include <stdio.h>
-
-kith_tensor *kith_dense_input(kith_net *net, int64_t capacity, int64_t cols)
-{
-    return kith_net_tensor(net, capacity, cols);
-}
-
-kith_tensor *kith_sparse_input(kith_net *net, int64_t capacity, int64_t cols, int64_t row_entries)
-{
-    kith_tensor *input = kith_net_tensor(net, capacity, cols);
-    if (input) input->row_entries = kith_max(row_entries, 1);
-    return input;
-}
 
 typedef struct {
     kith_tensor *x;
@@ -22,7 +10,8 @@ typedef struct {
 
 typedef struct {
     kith_op op;
-    kith_parameter *bias;
+    kith_parameter *bias; /* or NULL */
+    bool adds;
     int count;
     linear_part parts[];
 } linear;
@@ -31,26 +20,24 @@ typedef struct {
 static kith_status linear_forward(kith_net *net, kith_op *op)
 {
     const linear *self = (linear *)op;
-    kith_tensor_resize(op->output, self->parts[0].x->value.rows);
     const kith_matrix y = op->output->value;
-    bool started = false;
+    kith_matrix bias = self->bias ? self->bias->value : (kith_matrix){0};
+    bool started = self->adds;
     for (const linear_part *part = self->parts; part < self->parts + self->count; part++) {
-        if (part->x->row_entries) continue;
+        if (part->x->is_sparse) continue;
         KITH_TRY(KITH_RUN(net->device, gemm,
                           &(kith_gemm){.c = y,
-                                       .a = part->x->value,
+                                       .a = kith_rows(part->x->value, 0, y.rows),
                                        .b = part->weight->operand,
                                        .accumulate = started,
-                                       .bias = started ? NULL : self->bias->value.data}));
+                                       .bias = started ? NULL : bias.data,
+                                       .rows_vary = net->varies}));
         started = true;
     }
-    if (!started) {
-        kith_matrix repeated = self->bias->value;
-        repeated.stride = 0;
-        KITH_TRY(kith_matrix_assign(y, repeated));
-    }
+    bias.stride = 0;
+    if (!started) KITH_TRY(kith_matrix_assign(y, bias));
     for (const linear_part *part = self->parts; part < self->parts + self->count; part++)
-        if (part->x->row_entries)
+        if (part->x->is_sparse)
             KITH_TRY(KITH_RUN(net->device, project, y, &part->x->sparse, part->weight->operand));
     return KITH_OK;
 }
@@ -60,60 +47,69 @@ static kith_status linear_backward(kith_net *net, kith_op *op)
     const linear *self = (linear *)op;
     const kith_matrix dy = op->output->gradient;
     for (const linear_part *part = self->parts; part < self->parts + self->count; part++) {
-        if (part->x->row_entries) continue;
-        KITH_TRY(KITH_RUN(
-            net->device, gemm,
-            &(kith_gemm){
-                .c = part->weight->gradient, .a = part->x->value, .b = dy, .transpose_a = true}));
+        if (part->x->is_sparse) continue;
+        KITH_TRY(
+            KITH_RUN(net->device, gemm,
+                     &(kith_gemm){part->weight->gradient, kith_rows(part->x->value, 0, dy.rows), dy,
+                                  .transpose_a = true, .rows_vary = net->varies}));
         if (!part->x->needs_gradient) continue;
-        KITH_TRY(KITH_RUN(net->device, gemm,
-                          &(kith_gemm){.c = part->x->gradient,
-                                       .a = dy,
-                                       .b = part->weight->operand,
-                                       .transpose_b = true,
-                                       .accumulate = kith_tensor_claim_gradient(part->x)}));
+        kith_gemm back = {
+            .a = dy, .b = part->weight->operand, .transpose_b = true, .rows_vary = net->varies};
+        KITH_TRY(kith_tensor_claim(part->x, dy.rows, &back.c, &back.accumulate));
+        KITH_TRY(KITH_RUN(net->device, gemm, &back));
     }
-    return KITH_RUN(net->device, column_sums, self->bias->gradient.data, dy);
+    return self->bias ? KITH_RUN(net->device, column_sums, self->bias->gradient.data, dy) : KITH_OK;
+}
+
+/* Layers that read the same rows of a sparse input share their transposition. */
+static void read_sparse(kith_net *net, kith_tensor *x, kith_parameter *weight, kith_tensor *y)
+{
+    kith_transposition **turned = &x->transpositions;
+    while (*turned && (*turned)->rows != y->rows) turned = &(*turned)->next;
+    if (!*turned) *turned = kith_net_alloc(net, sizeof **turned);
+    if (!*turned) return;
+    (*turned)->rows = y->rows;
+    weight->sparse_input = &(*turned)->store.a;
+    weight->output = y;
+    y->lasting_gradient = true;
 }
 
 kith_tensor *kith_linear_parts(kith_net *net, const char *name, kith_tensor *const *parts,
-                               int count, int64_t width)
+                               int count, int64_t width, kith_linear_options options)
 {
     linear *self = kith_net_alloc(net, sizeof *self + (size_t)count * sizeof *self->parts);
-    kith_tensor *y = self ? kith_net_tensor(net, parts[0]->capacity, width) : NULL;
+    if (!self) return NULL;
+    const int64_t *rows = options.rows ? options.rows : parts[0]->rows;
+    kith_tensor *y = options.onto ? options.onto : kith_net_tensor(net, rows, width);
     if (!y) return NULL;
     y->needs_gradient = true;
     self->op = (kith_op){.forward = linear_forward, .backward = linear_backward, .output = y};
+    self->adds = options.onto != NULL;
     self->count = count;
 
-    int64_t fan_in = 0, first = 0;
-    for (int i = 0; i < count; i++) fan_in += parts[i]->value.cols;
-    const float bound = 1 / sqrtf((float)fan_in);
+    int64_t inputs = 0, first = 0;
+    for (int i = 0; i < count; i++) inputs += parts[i]->value.cols;
+    const float bounds[] = {[KITH_START_PLAIN] = 1 / sqrtf((float)inputs),
+                            [KITH_START_GLOROT] = sqrtf(6 / (float)(inputs + width)),
+                            [KITH_START_ZERO] = 0};
     for (int i = 0; i < count; first += parts[i++]->value.cols) {
         /* Each part's weights are named after the input column at which the part starts. */
         char part[32];
         snprintf(part, sizeof part, "weight.%lld", (long long)first);
-        kith_parameter *weight =
-            kith_net_parameter(net, name, part, KITH_WEIGHT, parts[i]->value.cols, width, bound);
+        kith_parameter *weight = kith_net_parameter(
+            net, name, part, KITH_WEIGHT, parts[i]->value.cols, width, bounds[options.start]);
         self->parts[i] = (linear_part){parts[i], weight};
-        if (!weight || !parts[i]->row_entries) continue;
-        weight->sparse_input = parts[i];
-        weight->output = y;
+        kith_net_reads(net, parts[i], true);
+        if (weight && parts[i]->is_sparse) read_sparse(net, parts[i], weight, y);
     }
-    self->bias = kith_net_parameter(net, name, "bias", KITH_BIAS, 1, width, bound);
+    if (!options.no_bias && !options.onto)
+        self->bias =
+            kith_net_parameter(net, name, "bias", KITH_BIAS, 1, width,
+                               options.start == KITH_START_PLAIN ? bounds[options.start] : 0);
     return kith_net_record(net, &self->op);
 }
 
 kith_tensor *kith_linear(kith_net *net, const char *name, kith_tensor *x, int64_t width)
 {
-    return kith_linear_parts(net, name, &x, 1, width);
-}
-
-kith_tensor *kith_linear_from_zero(kith_net *net, const char *name, kith_tensor *x, int64_t width)
-{
-    kith_tensor *y = kith_linear(net, name, x, width);
-    if (!y) return NULL;
-    const linear *self = (linear *)net->last;
-    self->parts[0].weight->initial = self->bias->initial = 0;
-    return y;
+    return kith_linear_parts(net, name, &x, 1, width, (kith_linear_options){0});
 }

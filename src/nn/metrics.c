@@ -10,8 +10,15 @@ int64_t kith_decide(const kith_decision *decision, const float *probabilities, u
 {
     int64_t count = 0;
     uint32_t best = 0;
+    float highest = -1;
+    if (kith_is_binary(decision)) {
+        *chosen = decision->positive ^ (probabilities[decision->positive] < decision->threshold);
+        return 1;
+    }
     for (uint32_t c = 0; c < decision->classes; c++) {
-        if (probabilities[c] > probabilities[best]) best = c;
+        const float weighted = probabilities[c] * (decision->weights ? decision->weights[c] : 1);
+        best = weighted > highest ? c : best;
+        highest = weighted > highest ? weighted : highest;
         if (decision->multi && probabilities[c] >= decision->threshold) chosen[count++] = c;
     }
     if (count == 0) chosen[count++] = best;

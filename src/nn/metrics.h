@@ -5,12 +5,19 @@
 #include "base/memory.h"
 
 /* A row gets its likeliest class and, where it may have several, each one at or above the
- * threshold. */
+ * threshold. Of just two classes, it gets the positive one at or above the threshold. */
 typedef struct {
     int64_t classes;
     bool multi;
     float threshold;
+    uint32_t positive;
+    const float *weights; /* or NULL: multiply the probabilities in finding the likeliest */
 } kith_decision;
+
+static inline bool kith_is_binary(const kith_decision *decision)
+{
+    return decision->classes == 2 && !decision->multi;
+}
 
 /* Writes the chosen classes in rising order, and returns how many there are. */
 int64_t kith_decide(const kith_decision *decision, const float *probabilities, uint32_t *chosen);

@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+#include <limits.h>
+
 enum { FLAT_COLS = 4096 };
 
 static bool note_failure(kith_net *net, kith_status status)
@@ -17,13 +19,35 @@ void *kith_net_alloc(kith_net *net, size_t bytes)
     return note_failure(net, kith_alloc(net->arena, (void *)&block, 1, bytes)) ? NULL : block;
 }
 
-kith_tensor *kith_net_tensor(kith_net *net, int64_t capacity, int64_t cols)
+kith_tensor *kith_net_tensor(kith_net *net, const int64_t *rows, int64_t cols)
 {
     kith_tensor *tensor = kith_net_alloc(net, sizeof *tensor);
     if (!tensor) return NULL;
-    *tensor = (kith_tensor){.value.cols = cols, .capacity = capacity, .next = net->tensors};
+    const kith_matrix shape = {net->device, .dtype = net->device->precision, .cols = cols};
+    *tensor = (kith_tensor){shape,
+                            shape,
+                            rows,
+                            .first_use = net->length,
+                            .last_use = net->length,
+                            .first_reread = INT_MAX,
+                            .next = net->tensors};
     net->tensors = tensor;
     return tensor;
+}
+
+kith_tensor *kith_net_notes(kith_net *net, const int64_t *rows, int64_t cols)
+{
+    kith_tensor *notes = kith_net_tensor(net, rows, cols);
+    if (notes) notes->value.dtype = KITH_F32;
+    kith_net_reads(net, notes, true);
+    return notes;
+}
+
+void kith_net_reads(kith_net *net, kith_tensor *x, bool backward_too)
+{
+    if (!x) return;
+    x->last_use = net->length;
+    if (backward_too && x->first_reread == INT_MAX) x->first_reread = net->length;
 }
 
 kith_parameter *kith_net_parameter(kith_net *net, const char *layer, const char *part,
@@ -52,19 +76,35 @@ kith_tensor *kith_net_record(kith_net *net, kith_op *op)
     op->previous = net->last;
     *(net->last ? &net->last->next : &net->first) = op;
     net->last = op;
+    op->output->last_use = net->length++;
     return op->output;
 }
 
-void kith_tensor_resize(kith_tensor *tensor, int64_t rows)
+/* Zeroes the gradient's rows from those written so far up to this one. */
+static kith_status extend_gradient(kith_tensor *tensor, int64_t rows)
 {
-    tensor->value.rows = tensor->gradient.rows = tensor->sparse.rows = rows;
+    const int64_t written = tensor->gradient_rows;
+    if (rows <= written) return KITH_OK;
+    tensor->gradient_rows = rows;
+    return kith_matrix_zero(kith_rows(tensor->gradient, written, rows - written));
 }
 
-bool kith_tensor_claim_gradient(kith_tensor *tensor)
+kith_status kith_tensor_claim(kith_tensor *tensor, int64_t rows, kith_matrix *gradient,
+                              bool *accumulate)
 {
-    const bool written = tensor->has_gradient;
-    tensor->has_gradient = true;
-    return written;
+    *gradient = kith_rows(tensor->gradient, 0, rows);
+    *accumulate = tensor->gradient_rows >= 0;
+    if (!*accumulate) tensor->gradient_rows = rows;
+    return extend_gradient(tensor, rows);
+}
+
+kith_status kith_tensor_add_gradient(kith_tensor *x, kith_matrix dy, const uint32_t *dy_rows,
+                                     int64_t count, float scale)
+{
+    kith_copy job = {.x = dy, .from_rows = dy_rows, .count = count, .scale = scale};
+    if (!x || !x->needs_gradient) return KITH_OK;
+    KITH_TRY(kith_tensor_claim(x, count, &job.y, &job.accumulate));
+    return KITH_RUN(dy.device, copy, &job);
 }
 
 kith_matrix kith_parameter_in(const kith_parameter *parameter, kith_matrix flat)
@@ -73,23 +113,6 @@ kith_matrix kith_parameter_in(const kith_parameter *parameter, kith_matrix flat)
     return (kith_matrix){flat.device, kith_matrix_at(flat, 0, parameter->offset),
                          flat.dtype,  shape.rows,
                          shape.cols,  shape.stride};
-}
-
-static kith_status allocate_tensor(kith_net *net, kith_tensor *tensor, bool trainable)
-{
-    const int64_t rows = tensor->capacity, cols = tensor->value.cols;
-    const kith_dtype precision = net->device->precision;
-    if (tensor->row_entries) {
-        KITH_TRY(kith_sparse_new(net->arena, rows, cols, tensor->row_entries, &tensor->sparse));
-        if (!trainable) return KITH_OK;
-        return kith_sparse_new(net->arena, cols, rows,
-                               kith_ceil_div(rows * tensor->row_entries, cols),
-                               &tensor->transposed);
-    }
-    KITH_TRY(kith_matrix_new(net->arena, net->device, rows, cols,
-                             tensor == net->output ? KITH_F32 : precision, &tensor->value));
-    if (!trainable || !tensor->needs_gradient) return KITH_OK;
-    return kith_matrix_new(net->arena, net->device, rows, cols, precision, &tensor->gradient);
 }
 
 static int64_t gradient_size(const kith_parameter *parameter)
@@ -113,19 +136,29 @@ static kith_status allocate_gradients(kith_net *net)
     return KITH_OK;
 }
 
+static kith_status allocate_values(kith_net *net)
+{
+    if (net->twin) {
+        net->values = net->twin->values;
+        net->rounded = net->twin->rounded;
+        return KITH_OK;
+    }
+    const int64_t rows = kith_ceil_div(net->flat_size, FLAT_COLS);
+    KITH_TRY(kith_matrix_new(net->arena, net->device, rows, FLAT_COLS, KITH_F32, &net->values));
+    if (net->device->precision == KITH_F32) return KITH_OK;
+    return kith_matrix_new(net->arena, net->device, rows, FLAT_COLS, KITH_BF16, &net->rounded);
+}
+
 kith_status kith_net_finish(kith_net *net, kith_tensor *output, bool trainable)
 {
     KITH_TRY(net->status);
     net->output = output;
-    for (kith_tensor *tensor = net->tensors; tensor; tensor = tensor->next)
-        KITH_TRY(allocate_tensor(net, tensor, trainable));
-
-    const int64_t rows = kith_ceil_div(net->flat_size, FLAT_COLS);
-    const bool rounds = net->device->precision != KITH_F32;
-    KITH_TRY(kith_matrix_new(net->arena, net->device, rows, FLAT_COLS, KITH_F32, &net->values));
-    if (rounds)
-        KITH_TRY(
-            kith_matrix_new(net->arena, net->device, rows, FLAT_COLS, KITH_BF16, &net->rounded));
+    net->trainable = trainable;
+    net->kept.arena = net->passing.arena = net->arena;
+    output->value.dtype = KITH_F32;
+    KITH_TRY(kith_net_arrange(net));
+    KITH_TRY(allocate_values(net));
+    const bool rounds = net->rounded.data != NULL;
     for (kith_parameter *p = net->parameters; p; p = p->next) {
         p->value = kith_parameter_in(p, net->values);
         p->operand =
@@ -172,9 +205,23 @@ kith_status kith_net_forward(kith_net *net, bool training, uint64_t key)
 {
     uint64_t position = 0;
     net->training = training;
+    kith_net_bind(net);
     for (kith_op *op = net->first; op; op = op->next) {
         net->key = kith_random(key, position++);
-        KITH_TRY(op->forward(net, op));
+        if (!net->warm || !op->output->constant) KITH_TRY(op->forward(net, op));
+    }
+    net->warm = true;
+    return KITH_OK;
+}
+
+static kith_status transpose_input(kith_net *net, const kith_tensor *input)
+{
+    for (kith_transposition *turned = input->transpositions; turned; turned = turned->next) {
+        kith_sparse rows = input->sparse;
+        rows.rows = *turned->rows;
+        KITH_TRY(kith_sparse_reserve(net->arena, &turned->store, rows.cols,
+                                     (int64_t)rows.begin[rows.rows]));
+        KITH_TRY(KITH_RUN(net->device, transpose, &turned->store.a, &rows, NULL));
     }
     return KITH_OK;
 }
@@ -182,12 +229,14 @@ kith_status kith_net_forward(kith_net *net, bool training, uint64_t key)
 kith_status kith_net_backward(kith_net *net)
 {
     for (kith_tensor *tensor = net->tensors; tensor; tensor = tensor->next) {
-        tensor->has_gradient = tensor == net->output;
-        if (tensor->row_entries)
-            KITH_TRY(KITH_RUN(net->device, transpose, &tensor->transposed, &tensor->sparse));
+        tensor->gradient_rows = tensor == net->output ? *tensor->rows : -1;
+        KITH_TRY(transpose_input(net, tensor));
     }
-    for (kith_op *op = net->last; op; op = op->previous)
-        if (op->output->has_gradient) KITH_TRY(op->backward(net, op));
+    for (kith_op *op = net->last; op; op = op->previous) {
+        if (op->output->gradient_rows < 0) continue;
+        KITH_TRY(extend_gradient(op->output, *op->output->rows));
+        KITH_TRY(op->backward(net, op));
+    }
     return KITH_OK;
 }
 

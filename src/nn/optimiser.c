@@ -30,8 +30,9 @@ static kith_adamw_step coefficients(kith_step_settings settings, int64_t steps)
         .rate = (float)(settings.rate * settled / (1 - pow(settings.beta1, (double)steps))),
         .epsilon = (float)(EPSILON * settled),
         .shrink = 1 - settings.rate * settings.weight_decay,
-        .dither =
-            (uint32_t)(steps * 40503) & 0xffff, /* golden-ratio steps cover the range evenly */
+        .l2 = settings.l2,
+        /* Golden-ratio steps cover the range evenly. */
+        .dither = (uint32_t)(steps * 40503) & 0xffff,
     };
 }
 
@@ -49,8 +50,8 @@ kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
             .step = step,
         };
         if (p->sparse_input)
-            KITH_TRY(KITH_RUN(net->device, adamw_sparse, &job, &p->sparse_input->transposed,
-                              p->output->gradient));
+            KITH_TRY(
+                KITH_RUN(net->device, adamw_sparse, &job, p->sparse_input, p->output->gradient));
         else
             KITH_TRY(KITH_RUN(net->device, adamw, &job, p->gradient));
     }
@@ -70,5 +71,6 @@ kith_step_settings kith_cycle_at(const kith_cycle *cycle, int64_t step)
         .rate = (float)(cycle->peak * (low + (1 - low) * height)),
         .beta1 = (float)(BETA1 + cycle->beta1_swing * (1 - 2 * height)),
         .weight_decay = cycle->weight_decay,
+        .l2 = cycle->l2,
     };
 }

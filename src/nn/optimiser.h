@@ -10,7 +10,7 @@ typedef struct {
 } kith_optimiser;
 
 typedef struct {
-    float rate, beta1, weight_decay;
+    float rate, beta1, weight_decay, l2;
 } kith_step_settings;
 
 KITH_NODISCARD kith_status kith_optimiser_new(kith_arena *arena, const kith_net *net,
@@ -24,12 +24,13 @@ KITH_NODISCARD kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_n
 /* PyTorch's one-cycle schedule: two half cosines, up to the peak and down again. */
 typedef struct {
     int64_t steps;
-    double planned;    /* the cycle's length as a multiple of steps: above 1, it is cut short */
-    float peak;        /* learning rate */
-    float first, last; /* rates, as shares of the peak */
-    float rise;        /* the share of the cycle spent rising */
-    float beta1_swing; /* beta1 goes from 0.9 + swing to 0.9 - swing at the peak, and back */
-    float weight_decay;
+    double planned;     /* the cycle's length as a multiple of steps: above 1, it is cut short */
+    float peak;         /* learning rate */
+    float first, last;  /* rates, as shares of the peak */
+    float rise;         /* the share of the cycle spent rising */
+    float beta1_swing;  /* beta1 goes from 0.9 + swing to 0.9 - swing at the peak, and back */
+    float weight_decay; /* AdamW's, which shrinks the weights */
+    float l2;           /* plain Adam's, which joins the gradient */
 } kith_cycle;
 
 kith_step_settings kith_cycle_at(const kith_cycle *cycle, int64_t step);

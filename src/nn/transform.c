@@ -8,8 +8,9 @@ typedef struct {
     kith_tensor *x;
     kith_transform_steps steps;
     kith_parameter *gain, *shift, *running_mean, *running_variance;
-    kith_pass pass; /* as it last ran */
-    float *mean, *variance;
+    kith_pass pass;         /* as it last ran */
+    float *mean, *variance; /* per column, for batch norm */
+    kith_tensor *notes;     /* the same per row, for layer norm */
 } transform;
 
 static kith_status follow(kith_device *device, kith_matrix running, float *latest, float correction)
@@ -47,7 +48,10 @@ static kith_status transform_forward(kith_net *net, kith_op *op)
         [KITH_IDENTITY] = 1, [KITH_RELU] = 0, [KITH_LEAKY_RELU] = 0.01F, [KITH_ELU] = 0};
     transform *self = (transform *)op;
     const kith_transform_steps *steps = &self->steps;
-    kith_tensor_resize(op->output, self->x->value.rows);
+    if (self->notes) {
+        self->mean = self->notes->value.data;
+        self->variance = self->mean + self->x->value.rows;
+    }
     self->pass = (kith_pass){
         .y = op->output->value,
         .x = self->x->value,
@@ -70,36 +74,27 @@ static kith_status transform_backward(kith_net *net, kith_op *op)
 {
     transform *self = (transform *)op;
     const kith_matrix dy = op->output->gradient;
-    kith_tensor *residual = self->steps.residual;
-    if (residual && residual->needs_gradient)
-        KITH_TRY(KITH_RUN(net->device, copy,
-                          &(kith_copy){.y = residual->gradient,
-                                       .x = dy,
-                                       .count = dy.rows,
-                                       .scale = 1,
-                                       .accumulate = kith_tensor_claim_gradient(residual)}));
+    KITH_TRY(kith_tensor_add_gradient(self->steps.residual, dy, NULL, dy.rows, 1));
     if (!self->x->needs_gradient) return KITH_OK;
-    return KITH_RUN(net->device, pass_backward, &self->pass,
-                    &(kith_pass_gradients){
-                        .dx = self->x->gradient,
-                        .dy = dy,
-                        .accumulate = kith_tensor_claim_gradient(self->x),
-                        .dgain = self->gain ? self->gain->gradient.data : NULL,
-                        .dshift = self->shift ? self->shift->gradient.data : NULL,
-                    });
+    kith_pass_gradients out = {.dy = dy,
+                               .dgain = self->gain ? self->gain->gradient.data : NULL,
+                               .dshift = self->shift ? self->shift->gradient.data : NULL};
+    KITH_TRY(kith_tensor_claim(self->x, dy.rows, &out.dx, &out.accumulate));
+    return KITH_RUN(net->device, pass_backward, &self->pass, &out);
 }
 
+/* x comes from a layer with parameters: the kernel finds the norm's gradients on the way to x's. */
 static void add_norm(kith_net *net, const char *name, transform *self)
 {
     const int64_t cols = self->x->value.cols;
-    const bool batch = self->steps.norm == KITH_NORM_BATCH;
-    const size_t moment_bytes = (size_t)(batch ? cols : self->x->capacity) * sizeof(float);
-    self->x->needs_gradient = true; /* the kernel finds the norm's gradients on the way to x's */
-    self->mean = kith_net_alloc(net, moment_bytes);
-    self->variance = kith_net_alloc(net, moment_bytes);
     self->gain = kith_net_parameter(net, name, "gain", KITH_SCALING, 1, cols, 1);
     self->shift = kith_net_parameter(net, name, "shift", KITH_SCALING, 1, cols, 0);
-    if (!batch) return;
+    if (self->steps.norm == KITH_NORM_LAYER) {
+        self->notes = kith_net_notes(net, self->x->rows, 2);
+        return;
+    }
+    self->mean = kith_net_alloc(net, (size_t)cols * sizeof *self->mean);
+    self->variance = kith_net_alloc(net, (size_t)cols * sizeof *self->variance);
     self->running_mean = kith_net_parameter(net, name, "mean", KITH_STATISTIC, 1, cols, 0);
     self->running_variance = kith_net_parameter(net, name, "variance", KITH_STATISTIC, 1, cols, 1);
 }
@@ -108,13 +103,15 @@ kith_tensor *kith_transform(kith_net *net, const char *name, kith_tensor *x,
                             kith_transform_steps steps)
 {
     transform *self = kith_net_alloc(net, sizeof *self);
-    kith_tensor *y = self ? kith_net_tensor(net, x->capacity, x->value.cols) : NULL;
+    kith_tensor *y = self ? kith_net_tensor(net, x->rows, x->value.cols) : NULL;
     if (!y) return NULL;
     *self = (transform){
         .op = {.forward = transform_forward, .backward = transform_backward, .output = y},
         .x = x,
         .steps = steps,
     };
+    kith_net_reads(net, x, x->needs_gradient);
+    kith_net_reads(net, steps.residual, false);
     if (steps.norm != KITH_NORM_NONE) add_norm(net, name, self);
     y->needs_gradient = x->needs_gradient || (steps.residual && steps.residual->needs_gradient);
     return kith_net_record(net, &self->op);
@@ -140,8 +137,7 @@ static kith_status thinning_forward(kith_net *net, kith_op *op)
 kith_tensor *kith_drop(kith_net *net, kith_tensor *x, float rate)
 {
     if (!x || rate == 0) return x;
-    if (!x->row_entries)
-        return kith_transform(net, NULL, x, (kith_transform_steps){.dropout = rate});
+    if (!x->is_sparse) return kith_transform(net, NULL, x, (kith_transform_steps){.dropout = rate});
     thinning *self = kith_net_alloc(net, sizeof *self);
     if (!self) return NULL;
     *self = (thinning){.op = {.forward = thinning_forward, .output = x}, .rate = rate};

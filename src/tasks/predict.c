@@ -64,8 +64,7 @@ static int64_t rank(const float *probabilities, const uint32_t *candidates, int6
     return kept;
 }
 
-static kith_status keep_page(void *user, const uint32_t *nodes, int64_t count,
-                             const float *probabilities)
+static kith_status keep_page(void *user, const uint32_t *nodes, int64_t count, float *probabilities)
 {
     predictions *p = user;
     const int64_t classes = p->model->decision.classes;
@@ -186,7 +185,7 @@ static kith_status predict(const kith_task *task)
     KITH_TRY(kith_draft_publish(&draft));
 
     for (int64_t row = 0; row < count; row++) abstained += p.answers[row].count == 0;
-    KITH_TRY(kith_json_set(task->report, "protocol", json_string(kith_model_protocol(&model))));
+    KITH_TRY(kith_model_describe_decision(&model, task->report));
     KITH_TRY(kith_json_set(task->report, "rows", json_integer(count)));
     return kith_json_set(task->report, "abstained", json_integer(abstained));
 }

@@ -5,7 +5,8 @@ const kith_operation kith_train_operation = {
     "train a model on a graph's labels",
     {"GRAPH"},
     "MODEL",
-    {kith_recipe_options, kith_seed_options, kith_device_options, kith_job_options},
+    {kith_recipe_options, kith_family_options, kith_seed_options, kith_device_options,
+     kith_job_options},
 };
 
 static kith_status train(const kith_task *task)

@@ -6,11 +6,11 @@ from torch.nn import functional
 from bench.peers.paper_step import PaperNetwork
 from tests.reference.fixture import coarse, save
 
-ROWS, SPARSE, DENSE, WIDTH, CLASSES = 24, 20, 6, 8, 5
+ROWS, SPARSE, DENSE, WIDTH, CLASSES = 64, 20, 6, 8, 5
 STEPS, RATE = 10, 0.01
 
-# Where a true gradient is zero, Adam magnifies rounding: with seed 0, even PyTorch in fp32 leaves
-# this curve at the fifth step.
+# Adam magnifies rounding where a gradient is near zero, and so does a value at the kink of ReLU.
+# With this seed and batch, no bias gradient is below 9e-6, and no value is within 8e-5 of the kink.
 torch.manual_seed(3)
 torch.set_default_dtype(torch.float64)
 network = PaperNetwork(SPARSE + DENSE, WIDTH, CLASSES)

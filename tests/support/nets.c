@@ -4,17 +4,17 @@
 
 #include <string.h>
 
-kith_net *net_new(const char *precision)
+kith_net *net_new(const char *precision, int64_t batch)
 {
     kith_net *net = test_alloc(1, sizeof *net);
     net->arena = &test_arena;
+    net->batch = batch;
     assert_ok(kith_device_open(&test_arena, "cpu", precision, &net->device));
     return net;
 }
 
 void fill_input(kith_net *net, kith_tensor *input, uint64_t key)
 {
-    kith_tensor_resize(input, input->capacity);
     assert_ok(KITH_RUN(net->device, randomise, input->value, key, NULL, 1));
 }
 

@@ -5,9 +5,8 @@
 #include "support/expect.h"
 
 /* An empty net in test_arena, on the CPU. */
-kith_net *net_new(const char *precision);
+kith_net *net_new(const char *precision, int64_t batch);
 
-/* Sets the batch to the input's capacity, and fills it. */
 void fill_input(kith_net *net, kith_tensor *input, uint64_t key);
 
 /* Runs the net both ways, with Σ weights × output as the loss. */

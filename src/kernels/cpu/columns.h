@@ -10,12 +10,18 @@ typedef struct {
     float *partial; /* two rows per run */
 } column_runs;
 
+/* Without the buffers. */
+static inline column_runs column_runs_of(kith_matrix x)
+{
+    enum { FEWEST_ROWS = 64, MOST_RUNS = 256 };
+    return (column_runs){
+        .rows = x.rows, .cols = x.cols, .runs = kith_clamp(x.rows / FEWEST_ROWS, 1, MOST_RUNS)};
+}
+
 static inline kith_status plan_runs(kith_device *device, kith_matrix x, int64_t rows_per_thread,
                                     column_runs *out)
 {
-    enum { FEWEST_ROWS = 64, MOST_RUNS = 256 };
-    *out = (column_runs){
-        .rows = x.rows, .cols = x.cols, .runs = kith_clamp(x.rows / FEWEST_ROWS, 1, MOST_RUNS)};
+    *out = column_runs_of(x);
     KITH_TRY(reserve_rows(device, rows_per_thread, x.cols, 2 * out->runs, &out->buffers));
     out->partial = shared_rows(out->buffers);
     return KITH_OK;

@@ -17,6 +17,8 @@
     X(spmm)              \
     X(project)           \
     X(transpose)         \
+    X(attend)            \
+    X(attend_backward)   \
     X(clear)             \
     X(append)            \
     X(thin)              \

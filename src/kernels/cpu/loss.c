@@ -9,7 +9,7 @@ KITH_INLINE float softmax(float *restrict p, const float *x, int64_t cols, float
     for (int64_t j = 0; j < cols; j++) top = x[j] > top ? x[j] : top;
 #pragma omp simd reduction(+ : sum)
     for (int64_t j = 0; j < cols; j++) {
-        p[j] = kith_exp_negative(sharpness * (x[j] - top));
+        p[j] = kith_exp(sharpness * (x[j] - top));
         sum += p[j];
     }
     for (int64_t j = 0; j < cols; j++) p[j] *= 1 / sum;
@@ -42,7 +42,6 @@ KITH_INLINE float softplus_sum(const float *x, const float *p, int64_t cols, flo
 kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
 {
     const int64_t rows = job->logits.rows, cols = job->logits.cols;
-    const float kept = 1 - job->smoothing, spread = job->smoothing / (float)(job->multi ? 2 : cols);
     const float sharpness = job->sharpness;
     row_buffers buffers;
     KITH_TRY(reserve_rows(device, 3, cols, 0, &buffers));
@@ -60,12 +59,12 @@ kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
         }
 #pragma omp simd reduction(+ : loss)
         for (int64_t j = 0; j < cols; j++) {
-            const float target = kept * targets[j] + spread;
-            loss -= target * sharpness * x[j];
-            p[j] -= target;
+            loss -= targets[j] * sharpness * x[j];
+            p[j] -= targets[j];
         }
-        job->row_losses[r] = loss;
-        if (job->dlogits.data) write_row(job->dlogits, r, p, sharpness / (float)rows);
+        const float weight = job->row_weights ? job->row_weights[r] : 1;
+        job->row_losses[r] = weight * loss;
+        if (job->dlogits.data) write_row(job->dlogits, r, p, weight * sharpness / (float)rows);
     }
     return KITH_OK;
 }

@@ -132,7 +132,7 @@ KITH_INLINE void forward_row(variant v, const sweep *shared, const void *residua
 #pragma omp simd simdlen(SIMD_HALVES)
     for (int32_t j = 0; j < s.cols; j++) {
         const float input = centred_at(v, &s, j) * s.scale[j] + s.shift[j];
-        const float below = v.elu ? kith_exp_negative(-fabsf(input)) - 1 : s.slope * input;
+        const float below = v.elu ? kith_exp(-fabsf(input)) - 1 : s.slope * input;
         const float output = (input > 0 ? input : below) * dropout_at(&s, j);
         store(y, j, output + load(residual, j, v.bf16), v.bf16);
     }
@@ -161,7 +161,7 @@ kith_status KERNEL(pass)(kith_device *device, const kith_pass *job)
 KITH_INLINE float gradient_at(variant v, const sweep *s, int32_t j, float centred)
 {
     const float input = centred * s->scale[j] + s->shift[j];
-    const float below = v.elu ? kith_exp_negative(-fabsf(input)) : s->slope;
+    const float below = v.elu ? kith_exp(-fabsf(input)) : s->slope;
     return load(s->dy, j, v.bf16) * (input > 0 ? 1 : below) * dropout_at(s, j);
 }
 

@@ -1,14 +1,17 @@
 /* Sparse × dense products. */
 #include "kernels/cpu/gather.h"
 
-enum { ROWS_PER_TASK = 256 };
+enum { ROWS_PER_TASK = 128 };
 
 KITH_INLINE void finish_row(const kith_spmm *job, int64_t i, int64_t r, float *sums)
 {
-    float scale = job->row_scale ? job->row_scale[r] : 1;
-    if (job->restart.data) {
+    float scale = job->scale * (job->row_scale ? job->row_scale[r] : 1);
+    const float limit = job->limit;
+    if (job->restart.data || limit > 0) {
         for (int64_t j = 0; j < job->y.cols; j++) sums[j] *= scale;
-        add_row(sums, job->restart, r, job->restart_scale);
+        if (job->restart.data) add_row(sums, job->restart, r, job->restart_scale);
+        for (int64_t j = 0; j < (limit > 0 ? job->y.cols : 0); j++)
+            sums[j] = fabsf(sums[j]) > limit ? copysignf(limit, sums[j]) : sums[j];
         scale = 1;
     }
     if (job->unit_rows) scale *= inverse_or_zero(fabsf(scale) * row_length(sums, job->y.cols));
@@ -23,7 +26,7 @@ kith_status KERNEL(spmm)(kith_device *device, const kith_spmm *job)
     /* Where rows are adjacent and taken in order, prefetching runs on into the next ones. */
     const bool in_order = !job->rows && a->end == a->begin + 1;
 
-#pragma omp parallel if (worth_threads(job->y.rows * job->y.cols))
+#pragma omp parallel if (worth_threads(job->y.rows * (job->y.cols + 32)))
     {
         gather_source from = gather_from(job->x, a);
         from.col_scale = job->col_scale;

@@ -50,12 +50,14 @@ KITH_INLINE void count_by_pairs(const code_run *codes, int64_t count, code_run *
 {
     for (int64_t m = 0; m < count; m++) {
         code_run earlier = {0}, later = {0};
-        for (int64_t k = 0; k < m; k++)
+        for (int64_t k = 0; k < m; k++) {
 #pragma omp simd
             for (int d = 0; d < DEPTH_RUN; d++) earlier[d] += codes[k][d] == codes[m][d];
-        for (int64_t k = m; k < count; k++)
+        }
+        for (int64_t k = m; k < count; k++) {
 #pragma omp simd
             for (int d = 0; d < DEPTH_RUN; d++) later[d] += codes[k][d] == codes[m][d];
+        }
 #pragma omp simd
         for (int d = 0; d < DEPTH_RUN; d++) {
             hits[m][d] = earlier[d] ? 0 : later[d];

@@ -71,13 +71,14 @@ kith_status KERNEL(densify)(kith_device *device, kith_matrix y, const kith_spars
 }
 
 /* A counting sort in which each thread counts, and then places, its own run of rows. */
-kith_status KERNEL(transpose)(kith_device *device, kith_sparse *out, const kith_sparse *a)
+kith_status KERNEL(transpose)(kith_device *device, kith_sparse *out, const kith_sparse *a,
+                              uint32_t *places)
 {
     const int64_t runs = a->rows >= ROWS_WORTH_THREADS ? kith_min(omp_get_max_threads(), 16) : 1;
     const int64_t run_rows = kith_ceil_div(a->rows, runs);
-    uint64_t *places;
-    KITH_TRY(
-        kith_device_workspace(device, runs * a->cols * (int64_t)sizeof *places, (void **)&places));
+    uint64_t *cursors;
+    KITH_TRY(kith_device_workspace(device, runs * a->cols * (int64_t)sizeof *cursors,
+                                   (void **)&cursors));
     out->rows = a->cols;
     out->cols = a->rows;
     out->end = out->begin + 1;
@@ -86,7 +87,7 @@ kith_status KERNEL(transpose)(kith_device *device, kith_sparse *out, const kith_
     {
 #pragma omp for
         for (int64_t run = 0; run < runs; run++) {
-            uint64_t *count = memset(places + run * a->cols, 0, (size_t)a->cols * sizeof *count);
+            uint64_t *count = memset(cursors + run * a->cols, 0, (size_t)a->cols * sizeof *count);
             for (int64_t r = run * run_rows; r < kith_min((run + 1) * run_rows, a->rows); r++)
                 for (uint64_t e = a->begin[r], end = a->end[r]; e < end; e++) count[a->index[e]]++;
         }
@@ -95,8 +96,8 @@ kith_status KERNEL(transpose)(kith_device *device, kith_sparse *out, const kith_
             uint64_t total = out->begin[0] = 0;
             for (int64_t j = 0; j < a->cols; j++) {
                 for (int64_t run = 0; run < runs; run++) {
-                    const uint64_t count = places[run * a->cols + j];
-                    places[run * a->cols + j] = total;
+                    const uint64_t count = cursors[run * a->cols + j];
+                    cursors[run * a->cols + j] = total;
                     total += count;
                 }
                 out->end[j] = total;
@@ -104,12 +105,13 @@ kith_status KERNEL(transpose)(kith_device *device, kith_sparse *out, const kith_
         }
 #pragma omp for
         for (int64_t run = 0; run < runs; run++) {
-            uint64_t *place = places + run * a->cols;
+            uint64_t *cursor = cursors + run * a->cols;
             for (int64_t r = run * run_rows; r < kith_min((run + 1) * run_rows, a->rows); r++) {
                 for (uint64_t e = a->begin[r], end = a->end[r]; e < end; e++) {
-                    const uint64_t at = place[a->index[e]]++;
+                    const uint64_t at = cursor[a->index[e]]++;
                     out->index[at] = (uint32_t)r;
                     out->value[at] = a->value ? a->value[e] : 1;
+                    if (places) places[at] = (uint32_t)e;
                 }
             }
         }

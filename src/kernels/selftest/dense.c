@@ -18,9 +18,9 @@ static kith_status try_gemm(kith_trial *t)
     KITH_TRY(
         kith_trial_matrix(t, t->rows, t->cols, kith_trial_pick(t, 2) ? KITH_F32 : t->dtype, &c));
     KITH_TRY(kith_trial_vector(t, t->cols, &bias));
-    KITH_TRY(
-        KITH_RUN(t->device, gemm,
-                 &(kith_gemm){c.m, a.m, b.m, ta, tb, accumulate, biased ? bias.m.data : NULL}));
+    KITH_TRY(KITH_RUN(t->device, gemm,
+                      &(kith_gemm){c.m, a.m, b.m, ta, tb, accumulate, biased ? bias.m.data : NULL,
+                                   .rows_vary = !(ta && tb) && kith_trial_pick(t, 2)}));
 
     for (int64_t i = 0; i < t->rows; i++) {
         for (int64_t j = 0; j < t->cols; j++) {

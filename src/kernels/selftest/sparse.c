@@ -23,7 +23,8 @@ static kith_status try_spmm(kith_trial *t)
 {
     const int64_t inner = 1 + kith_trial_pick(t, 200);
     kith_sample x, y, restart, row_scale, col_scale;
-    kith_spmm job = {.restart_scale = 0.25F, .unit_rows = kith_trial_pick(t, 2)};
+    kith_spmm job = {.scale = 1.5F, .restart_scale = 0.25F, .unit_rows = kith_trial_pick(t, 2)};
+    if (kith_trial_pick(t, 3) == 0) job.limit = 2;
     KITH_TRY(kith_trial_matrix(t, inner, t->cols, t->dtype, &x));
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &y));
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &restart));
@@ -40,11 +41,13 @@ static kith_status try_spmm(kith_trial *t)
 
     for (int64_t i = 0; i < t->rows; i++) {
         const int64_t r = kith_row_at(job.rows, i);
-        const double scale = job.row_scale ? AT(row_scale, 0, r) : 1;
+        const double scale = job.scale * (job.row_scale ? AT(row_scale, 0, r) : 1);
         const double back = job.restart.data ? job.restart_scale : 0;
         for (int64_t j = 0; j < t->cols; j++)
             AT(y, i, j) = scale * product_at(&job.a, r, job.col_scale ? &col_scale : NULL, x, j) +
                           back * AT(restart, r, j);
+        for (int64_t j = 0; j < t->cols && job.limit > 0; j++)
+            AT(y, i, j) = fmax(-job.limit, fmin(AT(y, i, j), job.limit));
         if (job.unit_rows) kith_trial_scale_to(&AT(y, i, 0), t->cols, 1);
     }
     return kith_trial_expect(t, y, job.unit_rows ? 1 : 20);
@@ -80,7 +83,7 @@ static kith_status try_transpose(kith_trial *t)
     kith_sample y;
     KITH_TRY(kith_trial_sparse(t, t->rows, t->cols, &a));
     KITH_TRY(kith_sparse_new(t->arena, t->cols, t->rows, 400 * t->rows / t->cols + 1, &out));
-    KITH_TRY(KITH_RUN(t->device, transpose, &out, &a));
+    KITH_TRY(KITH_RUN(t->device, transpose, &out, &a, NULL));
     KITH_TRY(densified(t, &out, NULL, &y));
     for (int64_t r = 0; r < t->rows; r++)
         for (uint64_t e = a.begin[r]; e < a.end[r]; e++) AT(y, a.index[e], r) += value_of(&a, e);
@@ -146,7 +149,11 @@ static kith_status try_sketch(kith_trial *t)
 }
 
 const kith_trial_kind kith_sparse_trials[] = {
-    {"spmm", try_spmm},           {"project", try_project},
-    {"transpose", try_transpose}, {"clear, append, thin, densify", try_append},
-    {"sketch", try_sketch},       {0},
+    {"spmm", try_spmm},
+    {"project", try_project},
+    {"transpose", try_transpose},
+    {"clear, append, thin, densify", try_append},
+    {"sketch", try_sketch},
+    {"attend, attend_backward", kith_try_attention},
+    {0},
 };

@@ -145,8 +145,9 @@ static double sum_of_odds(kith_sample x, int64_t i, double sharpness)
 static kith_status try_loss(kith_trial *t)
 {
     const bool multi = kith_trial_pick(t, 2);
-    const float smoothing = 0.1F * (float)kith_trial_pick(t, 2);
-    kith_sample x, dx, losses;
+    const bool weighted = kith_trial_pick(t, 2);
+    kith_sample x, dx, losses, weights;
+    KITH_TRY(kith_trial_vector(t, t->rows, &weights));
     float *hot;
     kith_matrix targets;
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, KITH_F32, &x));
@@ -158,17 +159,19 @@ static kith_status try_loss(kith_trial *t)
                                kith_host_matrix(hot, KITH_F32, t->rows, t->cols), KITH_F32,
                                &targets));
     KITH_TRY(KITH_RUN(t->device, loss,
-                      &(kith_loss){dx.m, x.m, targets, multi, 2, smoothing, losses.m.data}));
+                      &(kith_loss){dx.m, x.m, targets, multi, 2, weighted ? weights.m.data : NULL,
+                                   losses.m.data}));
 
-    const double spread = smoothing / (double)(multi ? 2 : t->cols);
     for (int64_t i = 0; i < t->rows; i++) {
         const double row_sum = sum_of_odds(x, i, 2);
+        const double weight = weighted ? AT(weights, 0, i) : 1;
         AT(losses, 0, i) = 0;
         for (int64_t j = 0; j < t->cols; j++) {
             const double p = probability(x, i, j, multi, 2, row_sum);
-            const double target = (1 - smoothing) * hot[i * t->cols + j] + spread;
-            AT(losses, 0, i) -= target * log(p) + (multi ? (1 - target) * log(1 - p) : 0);
-            AT(dx, i, j) = 2 * (p - target) / (double)t->rows;
+            const double target = hot[i * t->cols + j];
+            AT(losses, 0, i) -=
+                weight * (target * log(p) + (multi ? (1 - target) * log(1 - p) : 0));
+            AT(dx, i, j) = 2 * weight * (p - target) / (double)t->rows;
         }
     }
     KITH_TRY(kith_trial_expect(t, losses, 1));
@@ -218,16 +221,18 @@ static kith_status try_optimiser(kith_trial *t, bool fused)
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &mean));
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &square));
     KITH_TRY(kith_matrix_zero(square.m));
-    const kith_adamw_step step = {0.9F, 0.75F, 0.01F, 0.1F, 0.99F, 0x4000 + (t->key & 0x7fff)};
+    const kith_adamw_step step = {
+        0.9F, 0.75F, 0.01F, 0.1F, 0.99F, 0.05F, 0x4000 + (t->key & 0x7fff)};
     const kith_adamw job = {w.m, rounded.m, mean.m, square.m, step};
     /* The second of two updates starts from a second moment that is not zero. */
     KITH_TRY(KITH_RUN(t->device, adamw,
-                      &(kith_adamw){w.m, {0}, mean.m, square.m, {1, 0, 0, 1, 1, 0}}, w.m));
+                      &(kith_adamw){w.m, {0}, mean.m, square.m, {1, 0, 0, 1, 1, 0, 0}}, w.m));
     KITH_TRY(fused ? run_fused(t, &job, gradient) : KITH_RUN(t->device, adamw, &job, gradient.m));
 
     for (int64_t i = 0; i < t->rows; i++) {
         for (int64_t j = 0; j < t->cols; j++) {
-            const double g = AT(gradient, i, j), exact = AT(w, i, j) * AT(w, i, j);
+            const double g = AT(gradient, i, j) + step.l2 * AT(w, i, j),
+                         exact = AT(w, i, j) * AT(w, i, j);
             const double before = t->dtype == KITH_F32
                                       ? exact
                                       : kith_from_bf16(kith_to_bf16_dithered((float)exact, 0));

@@ -56,4 +56,6 @@ typedef struct {
     kith_status (*run)(kith_trial *trial);
 } kith_trial_kind;
 
+kith_status kith_try_attention(kith_trial *trial);
+
 extern const kith_trial_kind kith_dense_trials[], kith_sparse_trials[], kith_training_trials[];

@@ -1,0 +1,37 @@
+/* Every node of a view, whatever its type, as a row of one matrix. Each type with features has
+ * columns of its own. A type without takes the mean of its neighbours that are nearer to features,
+ * and where no type has any, every node gets its position in the graph. */
+#pragma once
+
+#include "features/encoder.h"
+#include "features/positions.h"
+
+/* What becomes of a type that has category, tags, text or sparse columns. */
+typedef enum {
+    KITH_TOKENS_SPARSE, /* they stay apart from the dense row; only where the graph has one type */
+    KITH_TOKENS_DENSE,
+    KITH_TOKENS_COMPONENTS /* its content stands for all of its columns */
+} kith_token_form;
+
+typedef struct {
+    kith_positions positions; /* its widths matter only where no type has features */
+    kith_token_form form;
+    float length; /* of a typical row */
+
+    /* Set by kith_uniform_load. */
+    kith_encoder *encoders; /* per type */
+    int64_t *columns;       /* where each type's start, and then the dense width */
+    int64_t dense_width, sparse_width;
+} kith_uniform_rows;
+
+bool kith_view_has_features(const kith_view *view);
+
+KITH_NODISCARD kith_status kith_uniform_fit(const kith_uniform_rows *rows, const kith_view *view,
+                                            int64_t content_width);
+KITH_NODISCARD kith_status kith_uniform_load(kith_arena *arena, kith_uniform_rows *rows,
+                                             const kith_view *view);
+
+/* Fills y, which holds zeros, with the dense rows of some nodes, numbered by kith_number_types.
+ * Only these nodes are encoded, unless some type has no features. */
+KITH_NODISCARD kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *view,
+                                             const uint32_t *nodes, kith_matrix y);
