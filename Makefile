@@ -84,6 +84,7 @@ accuracy: all .env-peers/installed
 
 references: .env-peers/installed
 	"$(PEERS)/bin/python" -m tests.reference.paper_network
+	"$(PEERS)/bin/python" -m tests.reference.graph_layers
 
 clean:
 	rm -rf build build-sanitize

@@ -4,6 +4,15 @@
 /* Papers from NOW up to LATER are of this year. */
 enum { THIS_YEAR = FIRST_YEAR + 2, NOW = 2 * YEARLY, LATER = 3 * YEARLY };
 
+static const char *const recipes[] = {
+    SMALL,
+    "--model gcn " SMALL_GNN,
+    "--model rgat --batch 50 " SMALL_GNN,
+    "--model sgc --steps 30",
+    "--model appnp --correct-and-smooth --smooth-alpha 0.5 " SMALL_GNN,
+    "--model lp",
+};
+
 static const chances *before;
 
 static world *trained_world(bool featureless, const char *recipe)
@@ -38,8 +47,8 @@ static void change_the_future(world *w, int first)
 
 TEST(later_nodes_and_their_edges_are_not_felt)
 {
-    for (int featureless = 0; featureless < 2; featureless++) {
-        world *w = trained_world(featureless, SMALL);
+    for (int i = 0; i < 2 * KITH_COUNT(recipes); i++) {
+        world *w = trained_world(i % 2, recipes[i / 2]);
         assert_string_equal(reported_text("protocol"), "arrival rule");
         change_the_future(w, LATER);
         assert_first_felt_at(w, LATER);
@@ -48,12 +57,12 @@ TEST(later_nodes_and_their_edges_are_not_felt)
 
 TEST(an_edge_appears_at_its_own_time)
 {
-    for (int featureless = 0; featureless < 2; featureless++) {
-        world *w = trained_world(featureless, SMALL);
-        for (int i = 0; i < 40; i++) {
-            world_link(&w->cites, i, NOW + i, THIS_YEAR + 1);
-            world_link(&w->writes, i, i + 1, THIS_YEAR + 1);
-            world_link(&w->affiliated, i, 0, THIS_YEAR + 1); /* between types without time */
+    for (int i = 0; i < 2 * KITH_COUNT(recipes); i++) {
+        world *w = trained_world(i % 2, recipes[i / 2]);
+        for (int k = 0; k < 40; k++) {
+            world_link(&w->cites, k, NOW + k, THIS_YEAR + 1);
+            world_link(&w->writes, k, k + 1, THIS_YEAR + 1);
+            world_link(&w->affiliated, k, 0, THIS_YEAR + 1); /* between types without time */
         }
         assert_first_felt_at(w, LATER);
     }
@@ -61,9 +70,12 @@ TEST(an_edge_appears_at_its_own_time)
 
 TEST(a_label_is_read_from_the_next_period_on)
 {
-    world *w = trained_world(false, SMALL);
-    for (int p = NOW; p < LATER; p++) w->papers[p].label = 0;
-    assert_first_felt_at(w, LATER);
+    const char *readers[] = {SMALL, recipes[4], recipes[5]};
+    for (int i = 0; i < KITH_COUNT(readers); i++) {
+        world *w = trained_world(false, readers[i]);
+        for (int p = NOW; p < LATER; p++) w->papers[p].label = 0;
+        assert_first_felt_at(w, LATER);
+    }
 }
 
 TEST(a_late_label_is_read_after_it_is_confirmed)
@@ -91,15 +103,29 @@ TEST(a_node_without_a_time_comes_last)
 
 TEST(nothing_is_fitted_on_what_follows_the_training_nodes)
 {
-    for (int featureless = 0; featureless < 2; featureless++) {
-        world *w = trained_world(featureless, SMALL);
+    for (int i = 0; i < 2 * KITH_COUNT(recipes); i++) {
+        world *w = trained_world(i % 2, recipes[i / 2]);
         change_the_future(w, FIRST_TEST);
         world_link(&w->writes, AUTHORS, FIRST_TEST, 0); /* an author who is new in that year */
         w->seniority[AUTHORS] = 1000;
         world_import(w, "changed");
-        assert_ok(run("train changed -o other " SMALL));
+        assert_ok(run("train changed -o other %s", recipes[i / 2]));
         assert_true(files_are_equal("model", "other"));
     }
+}
+
+/* Batch norm couples a batch's rows, so the validation nodes must not be among them. */
+TEST(a_graph_network_learns_nothing_from_the_validation_period)
+{
+    const char *recipe = "--model gcn --norm batch " SMALL_GNN;
+    world *w = world_new();
+    world_import(w, "graph");
+    assert_ok(run("train graph -o model %s", recipe));
+    const double loss = reported_number("members.0.curve.9.loss");
+    change_the_future(w, FIRST_VALID);
+    world_import(w, "changed");
+    assert_ok(run("train changed -o other %s", recipe));
+    assert_near(reported_number("members.0.curve.9.loss"), loss, 0);
 }
 
 TEST(whole_graph_lifts_the_rule)
@@ -139,6 +165,7 @@ int main(void)
         CASE(a_late_label_is_read_after_it_is_confirmed),
         CASE(a_node_without_a_time_comes_last),
         CASE(nothing_is_fitted_on_what_follows_the_training_nodes),
+        CASE(a_graph_network_learns_nothing_from_the_validation_period),
         CASE(whole_graph_lifts_the_rule),
         CASE(whole_graph_changes_no_byte_without_time),
         CASE(a_single_training_period_gets_a_warning),

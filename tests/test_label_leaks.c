@@ -3,7 +3,13 @@
 
 #include <string.h>
 
-static const char *const recipes[] = {SMALL, SMALL " --whole-graph", SMALL_PAPER};
+static const char *const recipes[] = {
+    SMALL, SMALL " --whole-graph", SMALL_PAPER, "--model gcn " SMALL_GNN,
+    "--model rgat --whole-graph --batch 50 --fanout 3 " SMALL_GNN,
+    "--model sign --whole-graph " SMALL_GNN,
+    /* These two spread a node's own label, by their nature. */
+    "--model lp", "--model sage --correct-and-smooth --smooth-alpha 0.5 " SMALL_GNN};
+enum { SKETCHES = 3, WITHOUT_SMOOTHING = 6 };
 
 static void relabel(world *w, int first, int end)
 {
@@ -42,7 +48,7 @@ TEST(validation_labels_choose_but_are_not_learnt_or_read)
     world_import(w, "a");
     relabel(w, FIRST_VALID, FIRST_TEST);
     world_import(w, "b");
-    for (int i = 0; i < KITH_COUNT(recipes); i++) {
+    for (int i = 0; i < WITHOUT_SMOOTHING; i++) {
         assert_ok(run("train a -o model %s", recipes[i]));
         const double loss = reported_number("members.0.curve.3.loss");
         const double score = reported_number("scores.valid.log_loss");
@@ -61,7 +67,7 @@ TEST(training_on_validation_labels_uses_them_and_reports_no_score)
     world_import(w, "a");
     relabel(w, FIRST_VALID, FIRST_TEST);
     world_import(w, "b");
-    for (int i = 0; i < KITH_COUNT(recipes); i++) {
+    for (int i = 0; i < WITHOUT_SMOOTHING; i++) {
         assert_false(train_alike("a", "b", test_format("%s --train-on train,valid", recipes[i])));
         assert_near(reported_number("training_nodes"), FIRST_TEST, 0);
         assert_true(!reported("scores") && !reported("members.0.curve.0.valid_loss"));
@@ -87,13 +93,13 @@ static void check_own_label(world *w)
         world_import(w, test_format("changed%d", i));
         w->papers[papers[i]].label ^= 1;
     }
-    for (int r = w->timeless; r < KITH_COUNT(recipes); r++) {
+    for (int r = w->timeless; r < WITHOUT_SMOOTHING; r++) {
         assert_ok(run("train graph -o model %s --ensemble 2", recipes[r]));
         const chances *before = predict_chances("model", "graph");
         for (int i = 0; i < KITH_COUNT(papers); i++) {
             const chances *after = predict_chances("model", test_format("changed%d", i));
             assert_near(largest_change(before, after, papers[i], papers[i] + 1), 0, 0);
-            assert_true(largest_change(before, after, 0, PAPERS) > 0);
+            assert_int_equal(largest_change(before, after, 0, PAPERS) > 0, r < SKETCHES);
         }
     }
 }

@@ -3,7 +3,9 @@
 
 TEST(the_same_seed_gives_the_same_bytes)
 {
-    static const char *const recipes[] = {SMALL, SMALL " --threads 2", SMALL_PAPER};
+    static const char *const recipes[] = {SMALL, SMALL " --threads 2", SMALL_PAPER,
+                                          "--model gat --threads 2 " SMALL_GNN,
+                                          "--model rsage --fanout 2 --threads 2 " SMALL_GNN};
     world_import(world_new(), "graph");
     for (int i = 0; i < KITH_COUNT(recipes); i++) {
         assert_ok(run("train graph -o first --seed 5 %s", recipes[i]));
@@ -18,14 +20,14 @@ TEST(the_same_seed_gives_the_same_bytes)
 /* Sums over neighbours change their order, and with it their rounding. */
 TEST(the_order_of_rows_columns_and_types_does_not_matter)
 {
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 8; i++) {
         world *w = world_new();
         w->timeless = i & 1;
         w->featureless = i & 2;
         world_import(w, "graph");
         w->reversed = true;
         world_import(w, "reversed");
-        assert_ok(run("train graph -o model " SMALL));
+        assert_ok(run("train graph -o model %s", i & 4 ? "--model rgat " SMALL_GNN : SMALL));
         assert_near(largest_change(predict_chances("model", "graph"),
                                    predict_chances("model", "reversed"), 0, PAPERS),
                     0, 1e-3);

@@ -65,7 +65,7 @@ kith_layer_maker kith_plain_layer, kith_gcn_layer, kith_sage_layer, kith_gat_lay
 
 /* Whole networks, which return their logits. Each layer of a stack takes `stride` hops. */
 typedef kith_tensor *kith_network_maker(kith_scene *scene, kith_layer_maker *layer, int stride);
-kith_network_maker kith_stack, kith_appnp, kith_sign;
+kith_network_maker kith_stack, kith_sgc, kith_appnp, kith_sign;
 
 typedef struct {
     kith_family family;

@@ -172,6 +172,13 @@ kith_tensor *kith_stack(kith_scene *scene, kith_layer_maker *layer, int stride)
     }
 }
 
+kith_tensor *kith_sgc(kith_scene *scene, kith_layer_maker *layer, int stride)
+{
+    (void)stride;
+    return layer(
+        &(kith_layer){scene, "layer1", {{dropped_input(scene, 0)}, 1}, .width = scene->classes});
+}
+
 kith_tensor *kith_appnp(kith_scene *scene, kith_layer_maker *layer, int stride)
 {
     kith_net *net = scene->net;

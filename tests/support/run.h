@@ -19,4 +19,5 @@ const char *reported_notes(void);
 
 /* Settings that train in milliseconds. */
 #define SMALL "--width 32 --steps 60 --batch 64"
+#define SMALL_GNN "--width 16 --steps 30 --precision fp32"
 #define SMALL_PAPER "--preset paper --width 16 --sketch-depth 4 --sketch-bits 4 --batch 32"
