@@ -41,6 +41,10 @@ all: .env/installed
 	"$(PEERS)/bin/python" -m pip install --quiet -r bench/requirements.txt
 	@touch $@
 
+.env-sampler/installed: bench/sampler-environment.yml
+	$(call install,$(CURDIR)/.env-sampler,$<)
+	@touch $@
+
 demo: all
 	@mkdir -p build/demo
 	build/kith synth -o build/demo/tables
@@ -75,7 +79,7 @@ format: .env-lint/installed
 	"$(LINT)/bin/ruff" format bench tests
 
 # Both read real data from KITH_DATA. ONLY picks some of the rows by name.
-bench: .env/installed .env-peers/installed
+bench: .env/installed .env-peers/installed .env-sampler/installed
 	$(call build,build,,kith_cli kith_probe)
 	"$(PEERS)/bin/python" -m bench.speed "$(KITH_DATA)" $(ONLY)
 

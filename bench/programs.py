@@ -40,17 +40,21 @@ def probe(*arguments: object) -> Outcome:
     return run(BUILD / "kith_probe", *arguments)
 
 
-def peer(name: str, *arguments: object) -> Outcome:
+def peer(name: str, *arguments: object, prefix: object = sys.prefix) -> Outcome:
     """Runs on tcmalloc, which spares PyTorch and NumPy the page faults of fresh buffers."""
     return run(
-        sys.executable,
+        f"{prefix}/bin/python",
         "-m",
         f"bench.peers.{name}",
         *arguments,
-        LD_PRELOAD=f"{sys.prefix}/lib/libtcmalloc_minimal.so",
+        LD_PRELOAD=f"{prefix}/lib/libtcmalloc_minimal.so",
         TCMALLOC_RELEASE_RATE="0",
         PYTHONWARNINGS="ignore",
     )
+
+
+def sampler_peer(name: str, *arguments: object) -> Outcome:
+    return peer(name, *arguments, prefix=BUILD.parent / ".env-sampler")
 
 
 def imported(tables: Path) -> Path:

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t batch[BATCH];
     kith_model model;
     kith_setting setting;
+    kith_rival rival;
 } bench;
 
 /* Every fourth node trains. */
@@ -79,8 +80,9 @@ static bench *set_up(json_t *options, const char *settings)
     assert_ok(kith_recipe_settle(&model->recipe, settings, model->family->options));
     assert_ok(kith_survey_open(&test_arena, graph, &model->protocol, &survey));
     assert_ok(kith_view_for_fitting(&test_arena, survey, &view));
-    b->setting = (kith_setting){model->family, net_new("fp32", 0)->device, survey, &model->recipe,
-                                &model->archive};
+    b->setting = (kith_setting){model->family,   net_new("fp32", 0)->device,
+                                survey,          &model->recipe,
+                                &model->archive, &b->rival};
     assert_ok(model->family->fit(&b->setting, &view, (kith_training_nodes){.count = NODES / 4}));
     if (!model->family->open) return b;
 

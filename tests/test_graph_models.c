@@ -25,8 +25,7 @@ TEST(every_model_learns_on_every_kind_of_graph)
         w->multi = kind == 2;
         world_import(w, "graph");
         for (int m = 0; m < KITH_COUNT(models); m++) {
-            assert_ok(
-                run("train graph -o model --model %s %s", models[m], m == 8 ? "" : "--steps 40"));
+            assert_ok(run("train graph -o model --model %s", models[m]));
             const double score = test_score("model");
             if (score < (m == 0 ? 0.5 : 0.7))
                 fail_msg("%s scores %g on graph %d", models[m], score, kind);
@@ -62,10 +61,10 @@ TEST(sampled_batches_learn_and_are_scored_with_all_neighbours)
     world_import(world_new(), "graph");
     for (int m = 1; m < KITH_COUNT(models); m++) {
         if (m == 4 || m == 7 || m == 8) continue; /* these propagate ahead */
-        assert_ok(run("train graph -o model --model %s --batch 64 --fanout 4,2 --epochs 10 --width "
+        assert_ok(run("train graph -o model --model %s --batch 64 --fanout 4,2 --epochs 30 --width "
                       "16 --precision fp32",
                       models[m]));
-        assert_near(reported_number("members.0.steps"), 40, 0);
+        assert_near(reported_number("members.0.steps"), 120, 0);
         const double loss = reported_number("scores.valid.log_loss");
         assert_ok(run("eval model graph --precision fp32"));
         assert_near(reported_number("scores.valid.log_loss"), loss, 1e-5);

@@ -5,6 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from bench.peers.common import median_seconds, report
+from bench.peers.tensors import FEATURES, fastest_precision
 
 
 class PaperNetwork(nn.Module):
@@ -26,12 +27,12 @@ class PaperNetwork(nn.Module):
 def main() -> None:
     network = PaperNetwork(41381, 3500, 153)
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
-    x = functional.dropout(torch.rand(512, 41381), 0.85).bfloat16()
+    x = functional.dropout(torch.rand(512, 41381), 0.85).to(FEATURES)
     labels = torch.randint(153, (512,))
 
     def step() -> None:
         optimiser.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
+        with fastest_precision():
             loss = functional.cross_entropy(network(x), labels)
         loss.backward()
         optimiser.step()

@@ -16,13 +16,10 @@ from torch.nn import functional
 
 from bench.peers.common import Array, read_graph, report
 from bench.peers.sketches import encode, one_hot
+from bench.peers.tensors import FEATURES, fastest_precision, labels_and_splits, to_torch
 
 CLEORA_WIDTH, COMPONENTS, DEPTH, BITS = 128, 32, 8, 5
 WIDTH, BATCH, EPOCHS, CHECKS, HALF_LIFE = 256, 512, 8, 4, 2
-
-
-def to_torch(matrix: sparse.csr_array) -> Tensor:
-    return torch.sparse_csr_tensor(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
 
 
 def symmetric(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -94,7 +91,7 @@ def build_inputs(
             seeds[known, labels[known]] = 0.5 ** (ages / HALF_LIFE)
         snapshot = cites[:end, :end]
         blocks = [*label_blocks(snapshot, seeds, first), sketcher(snapshot, first)]
-        rows.append(torch.cat(blocks, 1).bfloat16())
+        rows.append(torch.cat(blocks, 1).to(FEATURES))
     return torch.cat(rows), torch.repeat_interleave(torch.tensor([b.shape[1] for b in blocks]))
 
 
@@ -112,7 +109,7 @@ class Network(nn.Module):
         if self.training:
             kept = functional.dropout(x.new_ones(len(x), self.blocks), 0.1)
             x = functional.dropout(x, 0.1) * kept.index_select(1, self.block_of)
-        with torch.autocast("cpu", torch.bfloat16):
+        with fastest_precision():
             h = self.first(x)
             return self.last(h + self.middle(h)).float()
 
@@ -160,9 +157,8 @@ def main(tables: str, output: str) -> None:
     nodes = nodes.sort_values("year", kind="stable")
     cites = cites[nodes.index][:, nodes.index]
     years = nodes["year"].to_numpy()
-    codes, classes = pd.factorize(nodes["label"])
-    labels = torch.from_numpy(codes)
-    train, valid = (torch.tensor(np.flatnonzero(nodes["split"] == s)) for s in ("train", "valid"))
+    classes = pd.unique(nodes["label"])
+    labels, train, valid = labels_and_splits(nodes)
 
     x, block_of = build_inputs(cites, years, labels, train)
     ages = torch.from_numpy(years[train[-1]] - years[train.numpy()])

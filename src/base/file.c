@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/job.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -99,6 +101,7 @@ static int replace_folder(const kith_draft *draft)
 
 kith_status kith_draft_publish(const kith_draft *draft)
 {
+    KITH_TRY(kith_progress(NULL, 0, 0)); /* the last chance to cancel */
     const bool new_folder = kith_path_is_folder(draft->path);
     const bool old_folder = kith_path_is_folder(draft->destination);
     const bool folders = draft->changes_kind

@@ -23,6 +23,16 @@ static kith_status draw_planes(kith_arena *arena, kith_matrix sample, int64_t pl
     return KITH_OK;
 }
 
+/* Halfway from the median to the next value: a node right on a plane would change its code with
+ * every change of rounding. */
+static float median_gap(float *values, int64_t count)
+{
+    const float median = kith_select(values, count, (count - 1) / 2);
+    float next = INFINITY;
+    for (int64_t i = 0; i < count; i++) next = values[i] > median ? fminf(next, values[i]) : next;
+    return isinf(next) ? median : median + (next - median) / 2;
+}
+
 kith_status kith_emde_fit(kith_device *device, kith_matrix x, const uint32_t *rows, int64_t count,
                           kith_sketch_shape shape, uint64_t key, kith_archive *archive,
                           const char *group)
@@ -47,7 +57,7 @@ kith_status kith_emde_fit(kith_device *device, kith_matrix x, const uint32_t *ro
     KITH_TRY(kith_matrix_assign(kith_host_matrix(host, KITH_F32, planes, count), projections));
 #pragma omp parallel for
     for (int64_t p = 0; p < planes; p++)
-        thresholds[p] = count ? kith_select(host + p * count, count, (count - 1) / 2) : 0;
+        thresholds[p] = count ? median_gap(host + p * count, count) : 0;
 
     KITH_TRY(kith_archive_put(archive, device, group, "planes", normals));
     return kith_archive_put(archive, device, group, "thresholds",

@@ -50,8 +50,9 @@ typedef struct {
     bool unit_rows; /* then scale each row of y to length one */
 } kith_spmm;
 
-/* Graph attention. x is `heads` runs of columns, and row i of y is the same node as row i of x. In
- * each run, y[i] = Σ dropout(α[i, j]) x[j] + addend[i], where α[i] sums to one and
+/* Graph attention. y is `heads` runs of columns. x has the same runs, or one that all heads share.
+ * Row i of y is the same node as row i of x.
+ * In each run, y[i] = Σ dropout(α[i, j]) x[j] + addend[i], where α[i] sums to one and
  *     α[i, j] ∝ a[i, j] exp(leaky(source · x[j] + target · x[i])).
  * Entry e of head h draws its dropout as column e heads + h. */
 typedef struct {
@@ -59,7 +60,7 @@ typedef struct {
     kith_matrix addend; /* optional; may be y */
     kith_sparse a;      /* with values, and adjacent rows from entry zero */
     int heads;
-    const float *source, *target; /* per column */
+    const float *source, *target; /* per column of y */
     kith_dropout dropout;
     kith_matrix notes; /* fp32, x's rows by KITH_NOTES_PER_HEAD heads: for the gradients */
 } kith_attention;
@@ -67,7 +68,7 @@ typedef struct {
 enum { KITH_NOTES_PER_HEAD = 3 };
 
 typedef struct {
-    kith_matrix dx, dy;
+    kith_matrix dx, dy; /* dx is optional */
     float *dsource, *dtarget;
     kith_sparse transposed; /* of a, with its places: see `transpose` */
     const uint32_t *places;

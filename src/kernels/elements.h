@@ -43,12 +43,12 @@ KITH_INLINE float kith_from_f16(uint16_t half)
     return kith_float_of((wide & 0x8000) << 16 | (wide & 0x7fff) << 13) * 0x1p112F;
 }
 
-/* e^x for x <= 80, to 2e-7: a power of two times a Taylor polynomial of the remainder. */
+/* e^x for x <= 80, to about 1e-6: a power of two times a Taylor polynomial of the remainder. */
 KITH_INLINE float kith_exp(float x)
 {
     x = x < -80 ? -80 : x;
     const float shifted = x * (float)M_LOG2E + 0x1.8p23F; /* the low bits now hold an integer */
-    const float n = shifted - 0x1.8p23F;
+    const float n = (float)(int32_t)(kith_bits_of(shifted) - kith_bits_of(0x1.8p23F));
     const float r = x - n * 0.693359375F + n * 2.12194440e-4F;
     const float tail = 1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F)));
     return (1 + r * (1 + r * (0.5F + r * tail))) *

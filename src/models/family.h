@@ -6,6 +6,12 @@
 #include "models/recipe.h"
 #include "nn/fit.h"
 
+/* A second value for one option of the schedule. Validation chooses between it and the recipe's. */
+typedef struct {
+    const char *option; /* NULL for none */
+    double value;
+} kith_rival;
+
 /* What a family works with, in training and in prediction. */
 typedef struct {
     const struct kith_family *family;
@@ -13,6 +19,7 @@ typedef struct {
     const kith_survey *survey;
     kith_options *recipe;
     kith_archive *archive; /* holds whatever was fitted */
+    kith_rival *rival;     /* for a family's `fit` to set */
 } kith_setting;
 
 /* The training nodes, for sizing a model. */

@@ -48,20 +48,26 @@ static kith_status choose_settings(const kith_setting *setting, const kith_view 
         "select=accuracy schedule=constant half-life=0 layers=2 norm=none residual=none "
         "head-layers=0 "
         "learning-rate=0.01 epochs=200",
-        NULL,
     };
     const char *const own[] = {
         few ? architecture->few : architecture->many,
         architecture->always,
-        few ? "layers=2 width=64 norm=none residual=none head-layers=0 dropout=0.5 "
-              "input-dropout=0.5 learning-rate=0.01 l2=5e-4"
-            : "layers=2 width=256 residual=linear head-layers=1 dropout=0.5 input-dropout=0 "
-              "learning-rate=0.01 weight-decay=0.05",
-        training.count >= MANY_LABELS ? "norm=batch" : "norm=layer",
-        NULL,
+        few ? "norm=none residual=none head-layers=0 width=64 l2=2e-4"
+            : "residual=linear head-layers=1",
+        training.count >= MANY_LABELS ? "width=256 norm=batch input-dropout=0 weight-decay=0.05"
+                                      : "width=128 norm=layer",
+        few ? "" : "weight-decay=1",
+        "layers=2 dropout=0.5 input-dropout=0.5 learning-rate=0.01",
     };
-    for (const char *const *settings = paper ? published : own; *settings; settings++)
-        KITH_TRY(kith_recipe_settle(setting->recipe, *settings, architecture->family.options));
+    /* Strong L2 gains a point on some graphs, and costs ten on others. */
+    if (few && !paper && !kith_option_given(setting->recipe, "l2") &&
+        !kith_asked_steps(setting->recipe, 1))
+        *setting->rival = (kith_rival){"l2", 5e-3};
+    for (int i = 0; i < (paper ? KITH_COUNT(published) : KITH_COUNT(own)); i++) {
+        const char *settings = (paper ? published : own)[i];
+        if (settings)
+            KITH_TRY(kith_recipe_settle(setting->recipe, settings, architecture->family.options));
+    }
     KITH_TRY(kith_option_choose(setting->recipe, "half-life", kith_default_half_life(training)));
     if (kith_option_given(setting->recipe, "fanout"))
         KITH_TRY(kith_option_choose(setting->recipe, "batch", KITH_USUAL_BATCH));
@@ -138,19 +144,22 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 
 static const kith_architecture architectures[] = {
     {FAMILY("mlp", STACK), .network = kith_stack, kith_plain_layer, KITH_HOPS_NONE,
-     .paper = "width=256 dropout=0.5 l2=5e-4", .few = "", .many = "",
-     .always = "residual=none head-layers=0"},
-    {FAMILY("gcn", GRAPH), GCN_EDGES, kith_stack, kith_gcn_layer, KITH_HOPS_ONE_A_LAYER,
-     .paper = "width=16 dropout=0.5 input-dropout=0.5 l2=5e-4", .few = "", .many = "",
-     .always = ""},
+     .paper = "width=256 dropout=0.5 l2=5e-4", .always = "residual=none head-layers=0"},
+    {
+        FAMILY("gcn", GRAPH),
+        GCN_EDGES,
+        kith_stack,
+        kith_gcn_layer,
+        KITH_HOPS_ONE_A_LAYER,
+        .paper = "width=16 dropout=0.5 input-dropout=0.5 l2=5e-4",
+        .few = "dropout=0.8 input-dropout=0.8",
+    },
     {FAMILY("sage", GRAPH "aggregator"),
      {.scaling = KITH_SCALE_TO_MEAN},
      kith_stack,
      kith_sage_layer,
      KITH_HOPS_ONE_A_LAYER,
      .paper = "width=256 dropout=0.5 l2=5e-4 edge-weights=ignore",
-     .few = "",
-     .many = "",
      .always = "residual=none"},
     {FAMILY("gat", GRAPH "heads attention-dropout"),
      {.loops = KITH_LOOPS_RENEWED},
@@ -159,23 +168,20 @@ static const kith_architecture architectures[] = {
      KITH_HOPS_ONE_A_LAYER,
      .paper = "width=64 heads=8 activation=elu dropout=0.6 input-dropout=0.6 attention-dropout=0.6 "
               "learning-rate=0.005 l2=5e-4 edge-weights=ignore",
-     .few = "attention-dropout=0.5",
-     .many = "",
+     .few = "attention-dropout=0.5 input-dropout=0.8",
      .always = "heads=4"},
     {FAMILY("sgc", "hops edge-weights"), GCN_EDGES, kith_sgc, kith_plain_layer, KITH_HOPS_BEFORE,
-     .paper = "hops=2 learning-rate=0.2 l2=0.005 epochs=100", .few = "", .many = "",
-     .always = "hops=2"},
+     .paper = "hops=2 learning-rate=0.2 l2=0.005 epochs=100", .few = "learning-rate=0.05",
+     .many = "learning-rate=0.5 weight-decay=0", .always = "hops=2 input-dropout=0"},
     {FAMILY("appnp", GRAPH "hops alpha"), GCN_EDGES, kith_appnp, kith_plain_layer, KITH_HOPS_AFTER,
-     .paper = "width=64 hops=10 alpha=0.1 dropout=0.5 input-dropout=0.5 l2=5e-4", .few = "",
-     .many = "", .always = "hops=10 alpha=0.1 residual=none head-layers=0"},
+     .paper = "width=64 hops=10 alpha=0.1 dropout=0.5 input-dropout=0.5 l2=5e-4",
+     .few = "input-dropout=0.8", .always = "hops=10 alpha=0.1 residual=none head-layers=0"},
     {FAMILY("cheb", GRAPH "hops"),
      {KITH_LOOPS_REMOVED, KITH_SCALE_SYMMETRIC, false},
      kith_stack,
      kith_cheb_layer,
      KITH_HOPS_EACH_LAYER,
      .paper = "width=16 hops=1 dropout=0.5 input-dropout=0.5 l2=5e-4",
-     .few = "",
-     .many = "",
      .always = "hops=1 residual=none"},
     {FAMILY("sign", HIDDEN "hops edge-weights"),
      {.scaling = KITH_SCALE_SYMMETRIC},
@@ -183,18 +189,15 @@ static const kith_architecture architectures[] = {
      kith_plain_layer,
      KITH_HOPS_KEPT,
      .paper = "width=1024 hops=2 dropout=0.5",
-     .few = "",
-     .many = "",
      .always = "hops=3"},
     {FAMILY("rgcn", GRAPH), RELATIONS, kith_stack, kith_rgcn_layer, KITH_HOPS_ONE_A_LAYER,
-     .paper = "width=16 l2=5e-4 epochs=50 edge-weights=ignore", .few = "", .many = "",
+     .paper = "width=16 l2=5e-4 epochs=50 edge-weights=ignore",
      .always = "residual=none head-layers=0"},
     {FAMILY("rsage", GRAPH), RELATIONS, kith_stack, kith_rgcn_layer, KITH_HOPS_ONE_A_LAYER,
-     .paper = MAG240M_BASELINE "edge-weights=ignore", .few = "", .many = "",
-     .always = "residual=none head-layers=2"},
+     .paper = MAG240M_BASELINE "edge-weights=ignore", .always = "residual=none head-layers=2"},
     {FAMILY("rgat", GRAPH "heads attention-dropout"), RELATIONS, kith_stack, kith_rgat_layer,
      KITH_HOPS_ONE_A_LAYER, .paper = MAG240M_BASELINE "heads=4 activation=elu edge-weights=ignore",
-     .few = "", .many = "", .always = "heads=4 residual=none head-layers=2"},
+     .always = "heads=4 residual=none head-layers=2"},
 };
 
 const kith_family *kith_gnn_family(int index)

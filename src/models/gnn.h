@@ -81,7 +81,7 @@ typedef struct {
         KITH_HOPS_KEPT        /* likewise, with each hop as a block of its own */
     } hops;
     const char *paper;               /* its published settings */
-    const char *few, *many, *always; /* kith's, by the number of labels */
+    const char *few, *many, *always; /* kith's, by the number of labels; or NULL */
 } kith_architecture;
 
 KITH_NODISCARD kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting,

@@ -20,7 +20,7 @@ kith_uniform_rows kith_gnn_rows(const kith_setting *setting)
         .positions = {setting->device, setting->archive, cleora, kith_ceil_div(cleora, 2),
                       kith_recipe_key(recipe, "features")},
         .form = KITH_TOKENS_COMPONENTS,
-        .length = getenv("LEN") ? atof(getenv("LEN")) : 1,
+        .length = 1,
     };
     if (kith_option_is(recipe, "tokens", "sparse")) rows.form = KITH_TOKENS_SPARSE;
     if (kith_option_is(recipe, "tokens", "dense")) rows.form = KITH_TOKENS_DENSE;

@@ -113,9 +113,14 @@ static kith_tensor *sum_relations(const kith_layer *l, bool attends)
         kith_tensor *h = attends ? kith_take_rows(net, l->x.parts[0], &relation->senders)
                                  : kith_aggregate(net, NULL, &relation->edges, l->x.parts[0], 1,
                                                   (kith_addend){0});
-        h = kith_linear_parts(net, named(name, l->name, ".relation", kind), &h, 1, l->width, bare);
-        if (attends)
-            h = kith_attend(net, name, &relation->edges, h, attention_of(l), (kith_addend){0});
+        named(name, l->name, ".relation", kind);
+        if (attends && net->varies) {
+            h = kith_attend_first(net, name, &relation->edges, h, l->width, attention_of(l));
+        } else {
+            h = kith_linear_parts(net, name, &h, 1, l->width, bare);
+            if (attends)
+                h = kith_attend(net, name, &relation->edges, h, attention_of(l), (kith_addend){0});
+        }
         kith_add_rows(net, y, h, &relation->receivers, 1);
     }
     return y;

@@ -120,7 +120,8 @@ kith_status kith_model_score(kith_device *device, kith_model *model, const kith_
     if (count == 0) return KITH_OK;
     KITH_TRY(kith_survey_open(&scratch, graph, &model->protocol, &survey));
     KITH_TRY(kith_survey_sort(survey, nodes, count));
-    const kith_setting setting = {model->family, device, survey, &model->recipe, &model->archive};
+    const kith_setting setting = {model->family, device, survey, &model->recipe,
+                                  .archive = &model->archive};
     if (!kith_model_smooths(model))
         return kith_score_members(model, &setting, nodes, count, finish_page, &finish);
 

@@ -8,6 +8,7 @@
 #include "models/scores.h"
 #include "models/smooth.h"
 #include "nn/calibration.h"
+#include "nn/validator.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -20,6 +21,7 @@ typedef struct {
     kith_arena *arena;
     kith_model model;
     kith_setting setting;
+    kith_rival rival;
     const kith_graph *graph;
     const char *path;
 
@@ -140,10 +142,11 @@ static kith_status keep_member(run *r, int member, const kith_net *net,
         if (mkdir(r->path, ACCESSPERMS) != 0) return kith_fail_errno("cannot create %s", r->path);
     }
     KITH_TRY(kith_json_set(model->archive.about, "parameters", json_integer(size)));
-    KITH_TRY(kith_json_append(json_object_get(model->archive.about, "members"),
-                              json_pack("{sI sI sf sO}", "steps", (json_int_t)result->steps,
-                                        "kept_step", (json_int_t)result->kept_step, "sharpness",
-                                        (double)result->sharpness, "curve", result->curve)));
+    KITH_TRY(
+        kith_json_append(json_object_get(model->archive.about, "members"),
+                         json_pack("{sI sI sf sO}", "steps", (json_int_t)result->steps, "kept_step",
+                                   (json_int_t)result->kept_step, "sharpness",
+                                   (double)result->verdict.sharpness, "curve", result->curve)));
     r->step_seconds = result->step_seconds;
     return kith_model_save_member(model, member, net);
 }
@@ -173,6 +176,39 @@ static kith_status build_nets(const run *r, kith_lesson *lesson, kith_net *twin)
     return kith_net_finish(twin, r->inputs->build(r->inputs, twin, judged), false);
 }
 
+static kith_status fit_afresh(const run *r, kith_lesson lesson, kith_fit_result *result)
+{
+    kith_net *net = lesson.net;
+    const bool calibrates = lesson.schedule.calibrate;
+    KITH_TRY(r->model.family->schedule(net->arena, &r->model.recipe, r->training,
+                                       kith_ceil_div(lesson.train.count, net->batch),
+                                       &lesson.schedule));
+    lesson.schedule.calibrate = calibrates;
+    KITH_TRY(kith_net_initialise(net, kith_stream(lesson.key, "weights")));
+    return kith_fit(net->arena, &lesson, result);
+}
+
+/* Trains again with the rival setting, and leaves the winner in the net and the recipe. */
+static kith_status try_rival(run *r, kith_lesson lesson, kith_fit_result *result)
+{
+    kith_net *net = lesson.net;
+    kith_options *recipe = &r->model.recipe;
+    const double own = kith_option_number(recipe, r->rival.option);
+    kith_matrix values;
+    kith_fit_result second;
+    lesson.stage = "training with a second setting";
+    KITH_TRY(kith_matrix_clone(net->arena, net->device, net->values, KITH_F32, &values));
+    KITH_TRY(kith_json_set(recipe->given, r->rival.option, json_real(r->rival.value)));
+    KITH_TRY(fit_afresh(r, lesson, &second));
+    if (kith_is_better(second.verdict, result->verdict)) {
+        *result = second;
+        return KITH_OK;
+    }
+    KITH_TRY(kith_json_set(recipe->given, r->rival.option, json_real(own)));
+    KITH_TRY(kith_matrix_assign(net->values, values));
+    return kith_net_refresh(net);
+}
+
 static kith_status train_member(run *r, int member)
 {
     KITH_SCRATCH(scratch);
@@ -180,7 +216,6 @@ static kith_status train_member(run *r, int member)
     const int members = kith_recipe_members(recipe);
     kith_net net = {.arena = &scratch, .device = r->setting.device}, twin;
     kith_lesson lesson = lesson_of(r);
-    const bool calibrates = lesson.schedule.calibrate;
     lesson.net = &net;
     lesson.class_weights = r->model.class_weights;
     lesson.key = kith_random(kith_recipe_key(recipe, "members"), (uint64_t)member);
@@ -193,14 +228,11 @@ static kith_status train_member(run *r, int member)
     KITH_TRY(build_nets(r, &lesson, &twin));
 
     kith_fit_result result;
-    KITH_TRY(r->model.family->schedule(&scratch, recipe, r->training,
-                                       kith_ceil_div(lesson.train.count, net.batch),
-                                       &lesson.schedule));
-    lesson.schedule.calibrate = calibrates;
-    KITH_TRY(kith_net_initialise(&net, kith_stream(lesson.key, "weights")));
-    KITH_TRY(kith_fit(&scratch, &lesson, &result));
+    KITH_TRY(fit_afresh(r, lesson, &result));
+    if (member == 0 && r->rival.option && lesson.valid.count)
+        KITH_TRY(try_rival(r, lesson, &result));
     if (r->valid_sums.data)
-        KITH_TRY(kith_infer(&net, r->valid, r->model.decision.multi, result.sharpness,
+        KITH_TRY(kith_infer(&net, r->valid, r->model.decision.multi, result.verdict.sharpness,
                             1 / (float)members, r->valid_sums));
     return keep_member(r, member, &net, &result);
 }
@@ -298,7 +330,8 @@ kith_status kith_model_train(kith_device *device, const kith_graph *graph, json_
     kith_survey *survey;
     KITH_TRY(kith_model_begin(&scratch, graph, given, model));
     KITH_TRY(kith_survey_open(&scratch, graph, &model->protocol, &survey));
-    r.setting = (kith_setting){model->family, device, survey, &model->recipe, &model->archive};
+    r.setting =
+        (kith_setting){model->family, device, survey, &model->recipe, &model->archive, &r.rival};
     KITH_TRY(list_examples(&r));
     KITH_TRY(prepare(&r));
 

@@ -25,7 +25,6 @@ typedef struct {
     bool validates;
     kith_validator validator;
     kith_matrix best; /* the kept checkpoint's parameters */
-    kith_verdict best_verdict;
     int checks_since_best;
 } trainer;
 
@@ -127,11 +126,10 @@ static kith_status keep_if_best(trainer *t, json_t *point)
     if (t->lesson->criterion.metric != KITH_BY_LOSS)
         KITH_TRY(kith_json_set(point, "valid_score", json_real(verdict.score)));
     t->checks_since_best++;
-    if (!kith_is_better(verdict, t->best_verdict)) return KITH_OK;
-    t->best_verdict = verdict;
+    if (!kith_is_better(verdict, t->result->verdict)) return KITH_OK;
+    t->result->verdict = verdict;
     t->checks_since_best = 0;
     t->result->kept_step = t->result->steps;
-    t->result->sharpness = verdict.sharpness;
     return kith_matrix_assign(t->best, t->lesson->net->values);
 }
 
@@ -201,8 +199,8 @@ static kith_status check_last_step(trainer *t)
 kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson, kith_fit_result *result)
 {
     KITH_SCRATCH(scratch);
-    trainer t = {.lesson = lesson, .result = result, .best_verdict.loss = INFINITY};
-    *result = (kith_fit_result){.sharpness = 1};
+    trainer t = {.lesson = lesson, .result = result};
+    *result = (kith_fit_result){.verdict = {.loss = INFINITY, .sharpness = 1}};
     KITH_TRY(kith_json_own(arena, json_array(), &result->curve));
     KITH_TRY(prepare(&scratch, &t));
     KITH_TRY(run_cycles(&t));

@@ -56,10 +56,16 @@ typedef struct {
 } kith_lesson;
 
 typedef struct {
+    double score; /* by the lesson's metric; zero when that is the loss */
+    double loss;
+    float sharpness; /* multiplies the logits to calibrate them */
+} kith_verdict;
+
+typedef struct {
     int64_t steps, kept_step;
-    float sharpness;     /* multiplies the logits to calibrate them */
-    json_t *curve;       /* [{step, loss, valid_loss}], owned by the arena */
-    double step_seconds; /* the median step, feeding included */
+    kith_verdict verdict; /* on the kept checkpoint */
+    json_t *curve;        /* [{step, loss, valid_loss}], owned by the arena */
+    double step_seconds;  /* the median step, feeding included */
 } kith_fit_result;
 
 KITH_NODISCARD kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson,

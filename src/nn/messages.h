@@ -34,6 +34,11 @@ typedef struct {
 kith_tensor *kith_attend(kith_net *net, const char *name, kith_edges *edges, kith_tensor *x,
                          kith_attention_options options, kith_addend addend);
 
+/* The same as kith_attend of x W, for a new W with Glorot's start, but with the product after the
+ * sum. That is far less work where senders outnumber receivers, as in sampled batches. */
+kith_tensor *kith_attend_first(kith_net *net, const char *name, kith_edges *edges, kith_tensor *x,
+                               int64_t width, kith_attention_options options);
+
 /* A list of rows without repeats, which a feeder may change. */
 typedef struct {
     uint32_t *rows;

@@ -178,6 +178,7 @@ static kith_status fill(kith_matrix row, float value)
 
 kith_status kith_net_initialise(kith_net *net, uint64_t key)
 {
+    net->training_sweeps = 0;
     for (kith_parameter *p = net->parameters; p; p = p->next) {
         if (p->role == KITH_WEIGHT || p->role == KITH_BIAS)
             KITH_TRY(KITH_RUN(net->device, randomise, p->value, kith_stream(key, p->name), NULL,
@@ -205,6 +206,7 @@ kith_status kith_net_forward(kith_net *net, bool training, uint64_t key)
 {
     uint64_t position = 0;
     net->training = training;
+    net->training_sweeps += training;
     kith_net_bind(net);
     for (kith_op *op = net->first; op; op = op->next) {
         net->key = kith_random(key, position++);

@@ -107,6 +107,7 @@ struct kith_net {
     kith_slab kept, passing; /* for inputs and constants, and for what lasts within a step */
     struct kith_span *spans;
 
+    int64_t training_sweeps; /* since the parameters were initialised */
     bool trainable;
     bool warm;     /* the constants are computed */
     bool training; /* during this sweep */

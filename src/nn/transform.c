@@ -13,18 +13,20 @@ typedef struct {
     kith_tensor *notes;     /* the same per row, for layer norm */
 } transform;
 
-static kith_status follow(kith_device *device, kith_matrix running, float *latest, float correction)
+/* The first batches weigh alike, so that a short training owes nothing to the starting values. */
+static kith_status follow(const kith_net *net, kith_matrix running, float *latest, float correction)
 {
+    kith_device *device = net->device;
+    const float momentum = fmaxf(BATCH_NORM_MOMENTUM, 1 / (float)net->training_sweeps);
     kith_matrix batch = running;
     batch.data = latest;
-    KITH_TRY(KITH_RUN(
-        device, copy,
-        &(kith_copy){.y = running, .x = running, .count = 1, .scale = 1 - BATCH_NORM_MOMENTUM}));
+    KITH_TRY(KITH_RUN(device, copy,
+                      &(kith_copy){.y = running, .x = running, .count = 1, .scale = 1 - momentum}));
     return KITH_RUN(device, copy,
                     &(kith_copy){.y = running,
                                  .x = batch,
                                  .count = 1,
-                                 .scale = BATCH_NORM_MOMENTUM * correction,
+                                 .scale = momentum * correction,
                                  .accumulate = true});
 }
 
@@ -38,8 +40,8 @@ static kith_status prepare_batch_norm(kith_net *net, transform *self)
     const int64_t rows = self->x->value.rows;
     const float unbiased = (float)rows / (float)kith_max(rows - 1, 1);
     KITH_TRY(KITH_RUN(net->device, moments, self->mean, self->variance, self->x->value));
-    KITH_TRY(follow(net->device, self->running_mean->value, self->mean, 1));
-    return follow(net->device, self->running_variance->value, self->variance, unbiased);
+    KITH_TRY(follow(net, self->running_mean->value, self->mean, 1));
+    return follow(net, self->running_variance->value, self->variance, unbiased);
 }
 
 static kith_status transform_forward(kith_net *net, kith_op *op)

@@ -4,12 +4,6 @@
 
 #include "nn/fit.h"
 
-typedef struct {
-    double score; /* by the lesson's metric; zero when that is the loss */
-    double loss;
-    float sharpness;
-} kith_verdict;
-
 /* By score, and then by loss. */
 bool kith_is_better(kith_verdict verdict, kith_verdict other);
 

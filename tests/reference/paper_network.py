@@ -37,6 +37,8 @@ for peak in (RATE, RATE / 2):
         optimiser, peak, 2 * STEPS, div_factor=2, final_div_factor=1.2
     )
     for _ in range(STEPS):
+        for norm in network.norms:
+            norm.momentum = max(0.1, 1 / (len(losses) + 1))
         optimiser.zero_grad()
         loss = functional.cross_entropy(network(x), labels)
         loss.backward()

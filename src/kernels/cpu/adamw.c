@@ -32,13 +32,13 @@ KITH_INLINE void update_run(const kith_adamw *job, int64_t r, int64_t first, int
     if (job->mean.dtype == KITH_F32) {
         float *means = kith_matrix_at(job->mean, r, first);
         float *squares = kith_matrix_at(job->square, r, first);
-#pragma omp simd
+        INDEPENDENT
         for (int64_t j = 0; j < count; j++)
             weights[j] = kith_adamw_element(&step, weights[j], gradient[j], &means[j], &squares[j]);
     } else {
         uint16_t *means = kith_matrix_at(job->mean, r, first);
         uint16_t *squares = kith_matrix_at(job->square, r, first);
-#pragma omp simd simdlen(SIMD_HALVES)
+        INDEPENDENT
         for (int64_t j = 0; j < count; j++) {
             float mean = kith_from_bf16(means[j]), square = kith_from_bf16(squares[j]);
             weights[j] = kith_adamw_element(&step, weights[j], gradient[j], &mean, &square);

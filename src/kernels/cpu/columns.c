@@ -26,7 +26,7 @@ kith_status KERNEL(moments)(kith_device *device, float *mean, float *variance, k
         const float *origin = read_row(x, 0, own_row(plan.buffers, 0));
         for (int64_t r = run_start(&plan, run); r < run_start(&plan, run + 1); r++) {
             const float *row = read_row(x, r, own_row(plan.buffers, 1));
-#pragma omp simd
+            INDEPENDENT
             for (int64_t j = 0; j < x.cols; j++) {
                 const float offset = row[j] - origin[j];
                 sums[j] += offset;

@@ -43,13 +43,12 @@ EACH_KERNEL(DECLARE)
 
 enum { CACHE_LINE = 64 };
 
-/* The 16-bit values in a vector. Loops that mix them with floats take this many at a time. */
-#if defined(__AVX512F__)
-#define SIMD_HALVES 32
-#elif defined(__AVX2__)
-#define SIMD_HALVES 16
+/* Marks a loop whose iterations do not overlap in memory. Unlike `omp simd`, it leaves the compiler
+ * free to vectorise the loop's tail, and to add a sum's lanes as a tree. */
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define SIMD_HALVES 8
+#define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
 /* Below this many elements, waking other threads costs more than it saves. */
@@ -116,11 +115,11 @@ KITH_INLINE void write_row(kith_matrix m, int64_t r, const float *values, float 
 {
     if (m.dtype == KITH_F32) {
         float *row = kith_matrix_at(m, r, 0);
-#pragma omp simd
+        INDEPENDENT
         for (int64_t j = 0; j < m.cols; j++) row[j] = scale * values[j];
     } else {
         uint16_t *row = kith_matrix_at(m, r, 0);
-#pragma omp simd
+        INDEPENDENT
         for (int64_t j = 0; j < m.cols; j++) row[j] = kith_to_bf16(scale * values[j]);
     }
 }
@@ -140,7 +139,7 @@ KITH_INLINE void add_row(float *restrict sums, kith_matrix m, int64_t r, float s
 KITH_INLINE float row_length(const float *row, int64_t cols)
 {
     float squares = 0;
-#pragma omp simd reduction(+ : squares)
+    INDEPENDENT
     for (int64_t j = 0; j < cols; j++) squares += row[j] * row[j];
     return sqrtf(squares);
 }

@@ -7,7 +7,7 @@ KITH_INLINE float softmax(float *restrict p, const float *x, int64_t cols, float
     float top = x[0], sum = 0;
 #pragma omp simd reduction(max : top)
     for (int64_t j = 0; j < cols; j++) top = x[j] > top ? x[j] : top;
-#pragma omp simd reduction(+ : sum)
+    INDEPENDENT
     for (int64_t j = 0; j < cols; j++) {
         p[j] = kith_exp(sharpness * (x[j] - top));
         sum += p[j];
@@ -18,7 +18,7 @@ KITH_INLINE float softmax(float *restrict p, const float *x, int64_t cols, float
 
 KITH_INLINE void sigmoids(float *restrict p, const float *x, int64_t cols, float sharpness)
 {
-#pragma omp simd
+    INDEPENDENT
     for (int64_t j = 0; j < cols; j++) p[j] = kith_sigmoid(sharpness * x[j]);
 }
 
@@ -29,7 +29,7 @@ KITH_INLINE float softplus_sum(const float *x, const float *p, int64_t cols, flo
     float sum = 0;
     for (int64_t first = 0; first < cols; first += 64) {
         float product = 1;
-#pragma omp simd reduction(+ : sum) reduction(* : product)
+        INDEPENDENT
         for (int64_t j = first; j < kith_min(first + 64, cols); j++) {
             sum += x[j] > 0 ? sharpness * x[j] : 0;
             product *= x[j] > 0 ? p[j] : 1 - p[j];
@@ -57,7 +57,7 @@ kith_status KERNEL(loss)(kith_device *device, const kith_loss *job)
         } else {
             loss = softmax(p, x, cols, sharpness);
         }
-#pragma omp simd reduction(+ : loss)
+        INDEPENDENT
         for (int64_t j = 0; j < cols; j++) {
             loss -= targets[j] * sharpness * x[j];
             p[j] -= targets[j];

@@ -98,10 +98,10 @@ KITH_INLINE void measure_row(const sweep *s, int64_t r)
 {
     const float *x = read_row(s->job->x, r, s->widened);
     float sum = 0, squares = 0;
-#pragma omp simd reduction(+ : sum)
+    INDEPENDENT
     for (int32_t j = 0; j < s->cols; j++) sum += x[j];
     const float mean = sum / (float)s->cols;
-#pragma omp simd reduction(+ : squares)
+    INDEPENDENT
     for (int32_t j = 0; j < s->cols; j++) squares += (x[j] - mean) * (x[j] - mean);
     s->job->mean[r] = mean;
     s->job->variance[r] = squares / (float)s->cols;
@@ -129,7 +129,7 @@ KITH_INLINE float dropout_at(const sweep *s, int32_t j)
 KITH_INLINE void forward_row(variant v, const sweep *shared, const void *residual, void *y)
 {
     const sweep s = *shared; /* a copy, which the stores cannot change */
-#pragma omp simd simdlen(SIMD_HALVES)
+    INDEPENDENT
     for (int32_t j = 0; j < s.cols; j++) {
         const float input = centred_at(v, &s, j) * s.scale[j] + s.shift[j];
         const float below = v.elu ? kith_exp(-fabsf(input)) - 1 : s.slope * input;
@@ -170,7 +170,7 @@ KITH_INLINE void sum_row(variant v, sweep *shared, float *sums, float *weighted_
 {
     const sweep s = *shared;
     float pull = 0, along = 0;
-#pragma omp simd simdlen(SIMD_HALVES) reduction(+ : pull, along)
+    INDEPENDENT
     for (int32_t j = 0; j < s.cols; j++) {
         const float centred = centred_at(v, &s, j), d = gradient_at(v, &s, j, centred);
         sums[j] += d;
@@ -186,7 +186,7 @@ KITH_INLINE void sum_row(variant v, sweep *shared, float *sums, float *weighted_
 KITH_INLINE void backward_row(variant v, const sweep *shared, const void *before, void *dx)
 {
     const sweep s = *shared;
-#pragma omp simd simdlen(SIMD_HALVES)
+    INDEPENDENT
     for (int32_t j = 0; j < s.cols; j++) {
         const float centred = centred_at(v, &s, j);
         const float d = gradient_at(v, &s, j, centred) * s.scale[j] - (s.row_pull + s.pull[j]) -

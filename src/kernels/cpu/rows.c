@@ -37,7 +37,7 @@ kith_status KERNEL(copy)(kith_device *device, const kith_copy *job)
 KITH_INLINE float row_mass(const float *row, int64_t cols)
 {
     float mass = 0;
-#pragma omp simd reduction(+ : mass)
+    INDEPENDENT
     for (int64_t j = 0; j < cols; j++) mass += fabsf(row[j]);
     return mass;
 }
@@ -56,7 +56,7 @@ kith_status KERNEL(unit_rows)(kith_device *device, const kith_unit_rows *job)
         const float *row = read_row(job->x, kith_row_at(job->from_rows, i), buffer);
         if (job->masses) job->masses[i] = row_mass(row, cols);
         if (job->damp) {
-#pragma omp simd
+            INDEPENDENT
             for (int64_t j = 0; j < cols; j++) buffer[j] = sqrtf(row[j]) * sqrtf(sqrtf(row[j]));
             row = buffer;
         }

@@ -51,14 +51,14 @@ KITH_INLINE void count_by_pairs(const code_run *codes, int64_t count, code_run *
     for (int64_t m = 0; m < count; m++) {
         code_run earlier = {0}, later = {0};
         for (int64_t k = 0; k < m; k++) {
-#pragma omp simd
+            INDEPENDENT
             for (int d = 0; d < DEPTH_RUN; d++) earlier[d] += codes[k][d] == codes[m][d];
         }
         for (int64_t k = m; k < count; k++) {
-#pragma omp simd
+            INDEPENDENT
             for (int d = 0; d < DEPTH_RUN; d++) later[d] += codes[k][d] == codes[m][d];
         }
-#pragma omp simd
+        INDEPENDENT
         for (int d = 0; d < DEPTH_RUN; d++) {
             hits[m][d] = earlier[d] ? 0 : later[d];
             squares[d] += earlier[d] + later[d];
@@ -106,7 +106,7 @@ KITH_INLINE void sketch_many(const kith_sketch *job, const uint32_t *members, in
     for (uint32_t *cells = counts; cells < counts + depth * width; cells += width) {
         const uint32_t column = (uint32_t)(job->first_column + (cells - counts));
         float squares = 0;
-#pragma omp simd reduction(+ : squares)
+        INDEPENDENT
         for (int64_t c = 0; c < width; c++) squares += (float)cells[c] * (float)cells[c];
         const float scale = job->scale / sqrtf(squares);
         for (uint32_t c = 0; c < width; c++)

@@ -5,12 +5,13 @@ typedef struct {
     kith_attention job;
     kith_sample x, y, source, target, dy, dx, dsource, dtarget;
     int64_t first, end; /* the columns of the current head */
+    int64_t shift;      /* from those to its columns of x */
 } attention_trial;
 
-static double product(const attention_trial *p, const double *a, const double *b)
+static double product(const attention_trial *p, const double *a, const double *x)
 {
     double sum = 0;
-    for (int64_t c = p->first; c < p->end; c++) sum += a[c] * b[c];
+    for (int64_t c = p->first; c < p->end; c++) sum += a[c] * x[c + p->shift];
     return sum;
 }
 
@@ -47,11 +48,12 @@ static void expect_head(attention_trial *p, int64_t i, int head)
         const double dshare = kept * product(p, &AT(p->dy, i, 0), &AT(p->x, j, 0));
         const double dscore = share * (dshare - pull / total) * (score_of(p, i, j) > 0 ? 1 : 0.2);
         for (int64_t c = p->first; c < p->end; c++) {
-            AT(p->y, i, c) += share * kept * AT(p->x, j, c);
-            AT(p->dx, j, c) += share * kept * AT(p->dy, i, c) + dscore * AT(p->source, 0, c);
-            AT(p->dx, i, c) += dscore * AT(p->target, 0, c);
-            AT(p->dsource, 0, c) += dscore * AT(p->x, j, c);
-            AT(p->dtarget, 0, c) += dscore * AT(p->x, i, c);
+            const int64_t own = c + p->shift;
+            AT(p->y, i, c) += share * kept * AT(p->x, j, own);
+            AT(p->dx, j, own) += share * kept * AT(p->dy, i, c) + dscore * AT(p->source, 0, c);
+            AT(p->dx, i, own) += dscore * AT(p->target, 0, c);
+            AT(p->dsource, 0, c) += dscore * AT(p->x, j, own);
+            AT(p->dtarget, 0, c) += dscore * AT(p->x, i, own);
         }
     }
 }
@@ -80,8 +82,9 @@ static kith_status run_attention(kith_trial *t, attention_trial *p, int64_t node
     int heads = 1 + (int)kith_trial_pick(t, 10);
     while (t->cols % heads) heads--;
     const double bound = 1 / sqrt((double)t->cols / heads);
-    KITH_TRY(kith_trial_matrix(t, nodes, t->cols, t->dtype, &p->x));
-    KITH_TRY(kith_trial_matrix(t, nodes, t->cols, t->dtype, &p->dx));
+    const int64_t x_cols = kith_trial_pick(t, 2) ? t->cols : t->cols / heads;
+    KITH_TRY(kith_trial_matrix(t, nodes, x_cols, t->dtype, &p->x));
+    KITH_TRY(kith_trial_matrix(t, nodes, x_cols, t->dtype, &p->dx));
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &p->y));
     KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, t->dtype, &p->dy));
     kith_sample *vectors[] = {&p->source, &p->target, &p->dsource, &p->dtarget};
@@ -118,6 +121,7 @@ kith_status kith_try_attention(kith_trial *t)
     for (int head = 0; head < p.job.heads; head++) {
         p.first = head * t->cols / p.job.heads;
         p.end = p.first + t->cols / p.job.heads;
+        p.shift = p.x.m.cols == t->cols ? 0 : -p.first;
         for (int64_t i = 0; i < t->rows; i++) expect_head(&p, i, head);
     }
     KITH_TRY(kith_trial_expect(t, p.y, 10));
