@@ -56,9 +56,9 @@ def full_batch(data: Path) -> Iterator[Contest]:
         flags = f"--model {model} {CLASSIC} --layers 3 --width 256 --learning-rate 0.01 {more}"
 
         def theirs(model: str = model) -> Timing:
-            return timing_of(peer("full_batch", tables, model, 10))
+            return timing_of(peer("full_batch", tables, model, 5))
 
-        ours = partial(step_of, graph, f"{flags} --epochs 10")
+        ours = partial(step_of, graph, f"{flags} --epochs 5")
         yield Contest(f"Full-batch epoch, {model} 3 × 256", ours, theirs)
 
 
@@ -68,14 +68,15 @@ def sampled(_: Path) -> Iterator[Contest]:
     graph = imported(tables)
     for model, more in (("sage", "--width 256"), ("rgat", "--width 1024")):
         flags = f"--model {model} {CLASSIC} {more} --batch 1024 --fanout 25,15 --head-layers 2"
+        flags += " --train-on train,valid"
 
         def theirs(model: str = model) -> Timing:
-            outcome = sampler_peer("sampled", tables, model, 6)
+            outcome = sampler_peer("sampled", tables, model, 5)
             return Timing(outcome.report["seconds"], outcome.peak_bytes)
 
         def ours(flags: str = flags) -> Timing:
-            timing = step_of(graph, f"{flags} --learning-rate 0.001 --steps 6")
-            return Timing(timing.seconds, timing.peak_bytes)
+            trained = train(graph, f"{flags} --learning-rate 0.001 --steps 5")
+            return Timing(trained.report["timings"]["step"], trained.peak_bytes)
 
         yield Contest(f"Sampled step, {model}, two million nodes", ours, theirs)
 

@@ -102,17 +102,14 @@ static bool count_encoded(const kith_event *event, void *most)
 
 static void write_path(int length)
 {
-    FILE *nodes = fopen("nodes.csv", "we"), *edges = fopen("edges.csv", "we");
-    assert_true(nodes && edges);
-    fputs("id,label,split,x\n", nodes);
-    fputs("a,b\n", edges);
+    const char *nodes = "id,label,split,x\n", *edges = "a,b\n";
     for (int i = 0; i < length; i++) {
-        fprintf(nodes, "%d,%d,%s,%d\n", i, i / 10 % 2, i == length / 2 ? "test" : "train",
-                i / 10 % 2);
-        if (i) fprintf(edges, "%d,%d\n", i - 1, i);
+        nodes = test_format("%s%d,%d,%s,%d\n", nodes, i, i / 10 % 2,
+                            i == length / 2 ? "test" : "train", i / 10 % 2);
+        if (i) edges = test_format("%s%d,%d\n", edges, i - 1, i);
     }
-    fclose(nodes);
-    fclose(edges);
+    write_text("nodes.csv", nodes);
+    write_text("edges.csv", edges);
     write_text("graph.json", "{\"nodes\": {\"n\": {\"file\": \"nodes.csv\", \"id\": \"id\", "
                              "\"label\": \"label\", \"split\": \"split\","
                              " \"features\": {\"x\": \"number\"}}}, \"edges\": {\"e\": {\"file\": "

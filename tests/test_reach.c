@@ -70,7 +70,7 @@ TEST(a_sample_is_even_has_no_repeats_and_keeps_the_sum)
 {
     const kith_web web = ring();
     const kith_reach reach = sampled(&web, 1);
-    int hits[DEGREE + 1] = {0};
+    int *hits = test_alloc(NODES, sizeof *hits);
     for (int64_t row = 0; row < reach.within[1]; row++) {
         uint32_t last = 0;
         assert_int_equal(reach.offset[row + 1], FANOUT * (row + 1));

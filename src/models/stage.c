@@ -93,7 +93,8 @@ static kith_status append(builder *b, const kith_reach *reach)
     const kith_edge_rule rule = b->request->rule;
     const int hops = b->request->hops;
     const int64_t first = b->stage->web.nodes, rows = hops ? reach->within[hops - 1] : 0;
-    const uint64_t start = first ? b->offset[first] : 0, entries = rows ? reach->offset[rows] : 0;
+    const uint64_t start = b->offset ? b->offset[first] : 0,
+                   entries = rows ? reach->offset[rows] : 0;
     float *scales;
     KITH_TRY(make_room(b, first + reach->count, (int64_t)(start + entries)));
     KITH_TRY(KITH_ALLOC(&scratch, &scales, reach->count));

@@ -29,7 +29,7 @@ kith_passing *kith_passing_new(kith_net *net, const char *name, kith_edges *edge
                                int64_t width, kith_addend addend)
 {
     kith_passing *self = kith_net_alloc(net, sizeof *self);
-    if (!self) return NULL;
+    if (!self || !x) return NULL;
     kith_tensor *y = addend.onto ? addend.onto : kith_net_tensor(net, &edges->a.rows, width);
     if (!y) return NULL;
     *self = (kith_passing){.op.output = y, .edges = edges, .x = x, .adds = addend.onto != NULL};

@@ -36,6 +36,7 @@ typedef struct {
     split_scores of[KITH_SPLIT_COUNT];
 } evaluation;
 
+/* NOLINTBEGIN(readability-non-const-parameter): the signature is kith_scored. */
 static kith_status count_page(void *user, const uint32_t *nodes, int64_t count,
                               float *probabilities)
 {
@@ -51,6 +52,8 @@ static kith_status count_page(void *user, const uint32_t *nodes, int64_t count,
     }
     return KITH_OK;
 }
+
+/* NOLINTEND(readability-non-const-parameter) */
 
 static kith_status start_splits(kith_arena *arena, const kith_decision *decision,
                                 const uint32_t *nodes, int64_t count, evaluation *e)
