@@ -41,8 +41,9 @@ all: .env/installed
 	"$(PEERS)/bin/python" -m pip install --quiet -r bench/requirements.txt
 	@touch $@
 
-.env-sampler/installed: bench/sampler-environment.yml
+.env-sampler/installed: bench/sampler-environment.yml bench/sampler-requirements.txt
 	$(call install,$(CURDIR)/.env-sampler,$<)
+	.env-sampler/bin/python -m pip install --quiet --no-deps -r bench/sampler-requirements.txt
 	@touch $@
 
 demo: all

@@ -1,35 +1,14 @@
 """Prints mean test scores with default settings. Arguments: the data folder, then the tables."""
 
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean, stdev
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from bench.programs import WORK, imported, kith
+from bench import condensation
+from bench.programs import imported
+from bench.scoring import test_scores
 
+DATA_SETS = "cora citeseer pubmed aan acm imdb tolokers facebook photo computers arxiv"
 GRAPH_NETWORKS = "mlp gcn sage gat sgc appnp cheb sign lp rgcn rsage rgat"
-
-
-def test_report(graph: Path, flags: str, seed: int) -> Any:
-    with TemporaryDirectory(dir=WORK) as folder:
-        model = Path(folder) / "model"
-        kith("train", graph, "-o", model, "--seed", seed, "--threads", 1, *flags.split())
-        return kith("eval", model, graph, "--split", "test", "--threads", 1).report
-
-
-def spell(scores: list[float]) -> str:
-    return f"{100 * mean(scores):.1f}" + (f" ± {100 * stdev(scores):.1f}" if scores[1:] else "")
-
-
-def test_scores(graph: Path, flags: str, seeds: int) -> str:
-    """ROC-AUC with two classes; else micro F1, which is the accuracy where nodes have one label."""
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        reports = list(pool.map(lambda seed: test_report(graph, flags, seed), range(seeds)))
-    metric = "roc_auc" if "positive" in reports[0] else "micro_f1"
-    return spell([report["scores"]["test"][metric] for report in reports])
 
 
 def sketch(data: Path) -> None:
@@ -67,19 +46,22 @@ def gnn_seeds(data: Path) -> None:
 def gnn_grid(data: Path) -> None:
     models = GRAPH_NETWORKS.split()
     print(f"| Data | {' | '.join(models)} |\n|---|{'--:|' * len(models)}")
-    for name in "cora citeseer pubmed aan acm imdb tolokers facebook photo computers arxiv".split():
+    for name in DATA_SETS.split():
         graph = imported(data / name)
-        scores = [test_scores(graph, f"--model {model} --whole-graph", 1) for model in models]
+        flags = [f"--model {model} --whole-graph" for model in models]
+        if name == "arxiv":  # full batches would take hours
+            flags = [f if " lp " in f else f"{f} --batch 1024 --epochs 2" for f in flags]
+        scores = [test_scores(graph, row, 1) for row in flags]
         print(f"| {name} | {' | '.join(scores)} |", flush=True)
 
 
-TABLES = {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid}
+TABLES = {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid} | condensation.TABLES
 
 
 def main(data: str = "", *names: str) -> None:
     if not (Path(data) / "arxiv").is_dir() or set(names) - set(TABLES):
         sys.exit(f"usage: make accuracy KITH_DATA=FOLDER [ONLY='{' '.join(TABLES)}']")
-    for name in names or TABLES:
+    for name in names or [name for name in TABLES if name != "talk"]:
         TABLES[name](Path(data))
 
 

@@ -39,6 +39,8 @@ static void print_value(const json_t *value)
 {
     if (json_is_string(value))
         cli_print(stdout, "%s", json_string_value(value));
+    else if (json_is_boolean(value))
+        fputs(json_is_true(value) ? "true" : "false", stdout);
     else
         printf("%.15g", json_number_value(value));
 }
@@ -195,12 +197,49 @@ static void show_kernels(const json_t *kernels)
     printf("all %zu checks passed\n", json_array_size(kernels));
 }
 
+static void show_condensation(json_t *report)
+{
+    const json_t *candidates = json_object_get(report, "candidates");
+    if (candidates) printf("%9s  candidate; protocol: %s\n", "valid", text_of(report, "protocol"));
+    for (size_t i = 0; i < json_array_size(candidates); i++) {
+        const json_t *row = json_array_get(candidates, i);
+        printf("%8.2f%%  %s%s\n", 100 * number_of(row, "valid"), text_of(row, "name"),
+               json_is_true(json_object_get(row, "brief")) ? " (short training)" : "");
+    }
+    printf("method: %s\n\n", text_of(report, candidates ? "chosen" : "method"));
+    printf("%-6s %12s %12s %12s %10s\n", "", "nodes", "edges", "storage", "homophily");
+    for (int i = 0; i < 2; i++) {
+        const char *name = i ? "after" : "before";
+        const json_t *row = json_object_get(report, name);
+        printf("%-6s %12.0f %12.0f %9.2f MB ", name, number_of(row, "nodes"),
+               number_of(row, "edges"), number_of(row, "bytes") / 1e6);
+        if (json_is_real(json_object_get(row, "homophily")))
+            printf("%10.2f\n", number_of(row, "homophily"));
+        else
+            printf("%10s\n", "-");
+    }
+}
+
+static void show_leaders(json_t *report)
+{
+    const json_t *leaders = json_object_get(report, "leaders");
+    printf("%9s  the best of %.0f models; protocol: %s\n", "valid", number_of(report, "models"),
+           text_of(report, "protocol"));
+    for (size_t i = 0; i < json_array_size(leaders); i++) {
+        printf("%8.2f%%", 100 * number_of(json_array_get(leaders, i), "score"));
+        print_pairs("  ", json_object_get(json_array_get(leaders, i), "options"), NULL);
+        putchar('\n');
+    }
+}
+
 void cli_show(const cli_command *command, json_t *report)
 {
     if (json_object_get(report, "nodes")) show_graph(report);
     if (json_object_get(report, "papers")) print_counts(report);
     if (json_object_get(report, "recipe")) show_model(report, !command->output);
     if (json_object_get(report, "kernels")) show_kernels(json_object_get(report, "kernels"));
+    if (json_object_get(report, "after")) show_condensation(report);
+    if (json_object_get(report, "leaders")) show_leaders(report);
     show_scores(json_object_get(report, "scores"));
     show_rankings(report);
     if (json_object_get(report, "rows"))

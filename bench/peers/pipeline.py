@@ -113,10 +113,10 @@ class Network(nn.Module):
             h = self.first(x)
             return self.last(h + self.middle(h)).float()
 
-    @torch.no_grad()
     def logits(self, x: Tensor) -> Tensor:
         self.eval()
-        return torch.cat([self(batch) for batch in x.split(4096)])
+        with torch.no_grad():
+            return torch.cat([self(batch) for batch in x.split(4096)])
 
 
 def fit(

@@ -108,6 +108,12 @@ KITH_API KITH_NODISCARD kith_status kith_predict(const char *model, const char *
                                                  char **report);
 KITH_API KITH_NODISCARD kith_status kith_eval(const char *model, const char *graph,
                                               const kith_options *options, char **report);
+KITH_API KITH_NODISCARD kith_status kith_condense(const char *graph, const char *condensed,
+                                                  const kith_options *options, char **report);
+KITH_API KITH_NODISCARD kith_status kith_search(const char *graph, const char *table,
+                                                const kith_options *options, char **report);
+KITH_API KITH_NODISCARD kith_status kith_export(const char *condensed, const char *path,
+                                                const kith_options *options, char **report);
 KITH_API KITH_NODISCARD kith_status kith_selftest(const kith_options *options, char **report);
 
 KITH_API void kith_report_free(char *report); /* Accepts NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/job.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -23,6 +24,20 @@ bool kith_path_is_folder(const char *path)
 {
     struct stat about;
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+int64_t kith_folder_bytes(const char *path)
+{
+    DIR *listing = opendir(path);
+    if (!listing) return 0;
+    const int folder = dirfd(listing);
+    int64_t bytes = 0;
+    struct stat about;
+    for (const struct dirent *entry; folder >= 0 && (entry = readdir(listing));)
+        if (fstatat(folder, entry->d_name, &about, 0) == 0 && S_ISREG(about.st_mode))
+            bytes += about.st_size;
+    closedir(listing);
+    return bytes;
 }
 
 static bool is_within(const char *path, const char *folder)

@@ -37,5 +37,8 @@ KITH_NODISCARD kith_status kith_file_save(const char *path, const void *data, si
 bool kith_path_exists(const char *path);
 bool kith_path_is_folder(const char *path);
 
+/* The size of the files right inside a folder. */
+int64_t kith_folder_bytes(const char *path);
+
 /* Whether writing to output would replace input, something inside it, or a folder around it. */
 bool kith_paths_overlap(const char *output, const char *input);

@@ -11,6 +11,7 @@ typedef struct {
     kith_job_settings settings;
     int outer_threads; /* the host program's OpenMP setting, restored at the end */
     bool cancelled;
+    int hushes;
     kith_event latest;
     json_t *notes;
 } job;
@@ -47,14 +48,15 @@ static void tell(const kith_event *event)
 kith_status kith_progress(const char *stage, int64_t done, int64_t total)
 {
     if (!current) return KITH_OK;
-    if (stage) current->latest = (kith_event){.stage = stage, .done = done, .total = total};
+    if (stage && !current->hushes)
+        current->latest = (kith_event){.stage = stage, .done = done, .total = total};
     if (current->latest.stage) tell(&current->latest);
     return current->cancelled ? kith_fail(KITH_ECANCELLED, "cancelled") : KITH_OK;
 }
 
 void kith_job_tell(bool warning, const char *format, ...)
 {
-    if (!current) return;
+    if (!current || current->hushes) return;
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -65,6 +67,18 @@ void kith_job_tell(bool warning, const char *format, ...)
         if (strcmp(json_string_value(json_array_get(current->notes, i)), text) == 0) return;
     json_array_append_new(current->notes, json_string(text));
     tell(&(kith_event){.note = text, .warning = warning});
+}
+
+static void end_hush(void *object)
+{
+    ((job *)object)->hushes--;
+}
+
+kith_status kith_job_hush(kith_arena *arena)
+{
+    if (!current) return KITH_OK;
+    current->hushes++;
+    return kith_defer(arena, end_hush, current);
 }
 
 json_t *kith_job_notes(void)

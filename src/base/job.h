@@ -24,6 +24,10 @@ void kith_job_tell(bool warning, const char *format, ...) KITH_PRINTF(2);
 #define kith_note(...) kith_job_tell(false, __VA_ARGS__)
 #define kith_warn(...) kith_job_tell(true, __VA_ARGS__)
 
+/* Until the arena is cleared, notes are dropped and progress repeats the last report: for trials
+ * whose details would only mislead. */
+KITH_NODISCARD kith_status kith_job_hush(kith_arena *arena);
+
 /* The notes so far, as an array that the job owns. */
 json_t *kith_job_notes(void);
 

@@ -34,6 +34,11 @@ void kith_memory_set_budget(int64_t bytes)
     budget = bytes;
 }
 
+int64_t kith_memory_budget(void)
+{
+    return budget;
+}
+
 int64_t kith_memory_available(void)
 {
     return budget - held;

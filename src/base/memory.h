@@ -49,4 +49,5 @@ KITH_NODISCARD kith_status kith_format(kith_arena *arena, char **out, const char
 
 /* The budget binds this thread's allocations, against what the whole process holds. */
 void kith_memory_set_budget(int64_t bytes);
+int64_t kith_memory_budget(void);
 int64_t kith_memory_available(void);

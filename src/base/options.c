@@ -27,13 +27,14 @@ const kith_option *kith_operation_option(const kith_operation *operation, const 
     return NULL;
 }
 
-static bool is_choice(const char *choices, const char *text)
+static int place_among(const char *choices, const char *text)
 {
-    for (const char *choice = choices;; choice++) {
+    int place = 0;
+    for (const char *choice = choices;; choice++, place++) {
         const size_t length = strcspn(choice, "|");
-        if (length == strlen(text) && strncmp(choice, text, length) == 0) return true;
+        if (length == strlen(text) && strncmp(choice, text, length) == 0) return place;
         choice += length;
-        if (!*choice) return false;
+        if (!*choice) return -1;
     }
 }
 
@@ -72,7 +73,7 @@ static kith_status parse(const kith_option *option, const char *text, json_t **v
     case KITH_OPTION_INTEGER:
     case KITH_OPTION_NUMBER: return parse_number(option, text, value);
     case KITH_OPTION_FLAG:
-        if (!is_choice("true|false", text))
+        if (place_among("true|false", text) < 0)
             return kith_fail(KITH_EUSAGE, "--%s is true or false, not '%s'", option->name, text);
         *value = json_boolean(text[0] == 't');
         return KITH_OK;
@@ -83,7 +84,7 @@ static kith_status parse(const kith_option *option, const char *text, json_t **v
         *value = json_integer(parse_bytes(text));
         return KITH_OK;
     case KITH_OPTION_CHOICE:
-        if (!is_choice(option->values, text))
+        if (place_among(option->values, text) < 0)
             return kith_fail(KITH_EUSAGE, "--%s takes %s, not '%s'", option->name, option->values,
                              text);
         break;
@@ -165,6 +166,12 @@ int64_t kith_option_integer(const kith_options *options, const char *name)
 bool kith_option_flag(const kith_options *options, const char *name)
 {
     return json_is_true(json_object_get(options->given, name));
+}
+
+int kith_option_place(const kith_options *options, const char *name)
+{
+    const char *text = kith_option_text(options, name);
+    return text ? place_among(kith_operation_option(options->operation, name)->values, text) : -1;
 }
 
 bool kith_option_is(const kith_options *options, const char *name, const char *value)

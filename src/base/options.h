@@ -10,6 +10,13 @@ struct kith_options {
     void *user;
 };
 
+/* Rows of an option table. */
+#define KITH_CHOICE(name, initial, values, help) \
+    {name, KITH_OPTION_CHOICE, initial, values, 0, 0, help}
+#define KITH_TEXT(name, word, help) {name, KITH_OPTION_TEXT, NULL, word, 0, 0, help}
+#define KITH_INTEGER(name, min, max, help) {name, KITH_OPTION_INTEGER, NULL, "N", min, max, help}
+#define KITH_NUMBER(name, min, max, help) {name, KITH_OPTION_NUMBER, NULL, "X", min, max, help}
+
 /* The one option that several layers share. */
 extern const kith_option kith_seed_options[];
 
@@ -34,6 +41,9 @@ int64_t kith_option_integer(const kith_options *options, const char *name);
 double kith_option_number(const kith_options *options, const char *name);
 const char *kith_option_text(const kith_options *options, const char *name);
 bool kith_option_flag(const kith_options *options, const char *name);
+
+/* The place of a choice's value among its values, or -1 where it has none. */
+int kith_option_place(const kith_options *options, const char *name);
 
 /* Whether a choice or text has this value. */
 bool kith_option_is(const kith_options *options, const char *name, const char *value);

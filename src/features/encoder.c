@@ -77,9 +77,12 @@ static kith_status load_columns(kith_arena *arena, const kith_archive *archive,
     for (int c = 0; c < stored->column_count; c++) {
         const kith_column *column = &stored->columns[c];
         group_of(type, c, group);
-        KITH_TRY(kith_column_is_dense(column)
-                     ? kith_scaler_load(archive, group, column, &out->scalers[c])
-                     : kith_vocabulary_load(archive, group, &out->vocabularies[c]));
+        if (kith_column_is_dense(column))
+            KITH_TRY(kith_scaler_load(archive, group, column, &out->scalers[c]));
+        else if (column->encoded)
+            out->vocabularies[c].size = column->width;
+        else
+            KITH_TRY(kith_vocabulary_load(archive, group, &out->vocabularies[c]));
         out->dense_width += out->scalers[c].width;
         out->sparse_width += out->vocabularies[c].size;
     }
@@ -93,6 +96,7 @@ int64_t kith_encoder_chunk(const kith_encoder *encoder)
 
 static float column_scale(const kith_encoder *encoder, float length)
 {
+    if (kith_type_is_encoded(encoder->type)) return length;
     return length / sqrtf((float)encoder->type->column_count);
 }
 
@@ -114,6 +118,7 @@ kith_status kith_encoder_fit(kith_device *device, const kith_view *view, int typ
     KITH_TRY(kith_sample_rows(&scratch, view, type, FITTED_ROWS, &rows, &count));
     for (int c = 0; c < stored->column_count; c++) {
         const kith_column *column = &stored->columns[c];
+        if (column->encoded && !kith_column_is_dense(column)) continue;
         KITH_TRY((kith_column_is_dense(column) ? kith_scaler_fit : kith_vocabulary_fit)(
             device, column, rows, count, archive, group_of(type, c, group)));
     }

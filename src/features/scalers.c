@@ -62,6 +62,8 @@ kith_status kith_scaler_fit(kith_device *device, const kith_column *column, cons
     KITH_TRY(KITH_ALLOC(&scratch, &fitted, fitted_size(column)));
     if (column->kind == KITH_COLUMN_NUMBER)
         KITH_TRY(fit_number(column, rows, count, fitted));
+    else if (column->encoded)
+        fitted[column->width] = 1;
     else
         fit_vector(column, rows, count, fitted);
     return kith_archive_put(archive, device, group, "scaler",

@@ -35,6 +35,16 @@ static int64_t count_rows(uint64_t *keys, const uint32_t *places, int64_t total,
     return distinct;
 }
 
+/* A matrix with fractions holds weights that someone has chosen, and not counts. */
+static bool is_weighted(const kith_column *column, const uint32_t *rows, int64_t count)
+{
+    const kith_csr *matrix = &column->sparse;
+    for (int64_t i = 0; column->kind == KITH_COLUMN_SPARSE && i < count; i++)
+        for (uint64_t e = matrix->offset[rows[i]]; e < matrix->offset[rows[i] + 1]; e++)
+            if (matrix->value[e] != rintf(matrix->value[e])) return true;
+    return false;
+}
+
 kith_status kith_vocabulary_fit(kith_device *device, const kith_column *column,
                                 const uint32_t *rows, int64_t count, kith_archive *archive,
                                 const char *group)
@@ -51,6 +61,7 @@ kith_status kith_vocabulary_fit(kith_device *device, const kith_column *column,
 
     /* Ties at the cut fill the places that the commoner tokens leave. */
     int64_t ties_left = MOST_TOKENS;
+    const bool weighted = is_weighted(column, rows, count);
     if (distinct > MOST_TOKENS) {
         for (int64_t i = 0; i < distinct; i++) rarity[i] = -spread[i];
         fewest = fmaxf(fewest, -kith_select(rarity, distinct, MOST_TOKENS - 1));
@@ -59,7 +70,7 @@ kith_status kith_vocabulary_fit(kith_device *device, const kith_column *column,
     for (int64_t i = 0; i < distinct; i++) {
         if (spread[i] < fewest || (spread[i] == fewest && ties_left-- <= 0)) continue;
         keys[size] = keys[i];
-        rarity[size++] = logf((float)(1 + count) / (1 + spread[i])) + 1;
+        rarity[size++] = weighted ? 1 : logf((float)(1 + count) / (1 + spread[i])) + 1;
     }
     KITH_TRY(kith_archive_put(archive, device, group, "tokens",
                               kith_host_matrix(keys, KITH_U64, 1, size)));
@@ -102,6 +113,11 @@ int64_t kith_vocabulary_encode(const kith_vocabulary *vocabulary, kith_tokens to
 {
     int64_t count = 0;
     uint64_t key;
+    if (!vocabulary->keys) {
+        for (float amount; kith_tokens_next(&tokens, &key, &amount); value[count++] = amount)
+            index[count] = first_column + (uint32_t)key;
+        return count;
+    }
     for (float amount; kith_tokens_next(&tokens, &key, &amount);) {
         const int64_t place = kith_lower_bound(vocabulary->keys, vocabulary->size, key);
         if (place == vocabulary->size || vocabulary->keys[place] != key) continue;

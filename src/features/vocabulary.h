@@ -6,7 +6,7 @@
 
 typedef struct {
     int64_t size;
-    const uint64_t *keys; /* rising */
+    const uint64_t *keys; /* rising; NULL for an encoded column, which is read as it is */
     const float *rarity;  /* inverse document frequency */
 } kith_vocabulary;
 

@@ -21,6 +21,7 @@ typedef enum {
 typedef struct {
     const char *name; /* "matrix" for the type's matrix */
     kith_column_kind kind;
+    bool encoded;          /* DENSE, SPARSE: already a network's input, as in a condensed graph */
     const double *numbers; /* NUMBER: finite, or NaN for an empty cell */
     kith_strings strings;  /* CATEGORY, TAGS, TEXT: "" for an empty cell */
     int64_t width;         /* DENSE, SPARSE */
@@ -55,6 +56,12 @@ typedef struct {
     kith_column *columns;
 } kith_node_type;
 
+/* A type's columns are all encoded, or none is. */
+static inline bool kith_type_is_encoded(const kith_node_type *type)
+{
+    return type->column_count && type->columns[0].encoded;
+}
+
 /* Repeated edges and self-loops are kept. Within a row, indices do not fall. */
 typedef struct {
     kith_csr edges;     /* values are the weights: finite and not negative */
@@ -88,6 +95,12 @@ typedef struct {
     kith_labels labels;
 } kith_graph;
 
+/* Whether it is a condensed graph, or a real one as that graph's models read it. */
+static inline bool kith_graph_is_encoded(const kith_graph *graph)
+{
+    return graph->labels.type >= 0 && kith_type_is_encoded(&graph->types[graph->labels.type]);
+}
+
 /* Maps a graph folder into the arena and checks it: version, sizes, checksums and every offset,
  * index and code, so that no later read can go out of bounds. */
 KITH_NODISCARD kith_status kith_graph_open(kith_arena *arena, const char *path, kith_graph *graph);
@@ -98,6 +111,9 @@ KITH_NODISCARD kith_status kith_graph_save(const kith_graph *graph, const char *
 
 /* Whether a path is a folder with a graph's manifest. */
 bool kith_path_is_graph(const char *path);
+
+/* Fails where something other than a graph is at the path. */
+KITH_NODISCARD kith_status kith_graph_may_replace(const char *path);
 
 /* Adds the graph's sizes, columns, classes and splits to a report. */
 KITH_NODISCARD kith_status kith_graph_describe(const kith_graph *graph, json_t *report);

@@ -41,9 +41,9 @@ static kith_status checksum_of_json(const json_t *value, kith_checksum *checksum
 static json_t *column_entry(const kith_column *column)
 {
     const bool half = column->kind == KITH_COLUMN_DENSE && column->dtype == KITH_F16;
-    return json_pack("{ss ss sI sb}", "name", column->name, "kind",
+    return json_pack("{ss ss sI sb so*}", "name", column->name, "kind",
                      kith_column_kind_name(column->kind), "width", (json_int_t)column->width,
-                     "float16", half);
+                     "float16", half, "encoded", column->encoded ? json_true() : NULL);
 }
 
 static kith_status add_type(const kith_node_type *type, json_t *types)
@@ -112,10 +112,12 @@ static bool read_column(json_t *entry, kith_column *column)
                     "float16", &half) != 0)
         return false;
     column->width = width;
+    column->encoded = json_is_true(json_object_get(entry, "encoded"));
     column->dtype = half ? KITH_F16 : KITH_F32;
     for (column->kind = 0; column->kind <= KITH_COLUMN_SPARSE; column->kind++)
         if (strcmp(kind, kith_column_kind_name(column->kind)) == 0)
-            return width >= 0 && width <= INT32_MAX;
+            return width >= 0 && width <= INT32_MAX &&
+                   (!column->encoded || column->kind >= KITH_COLUMN_DENSE);
     return false;
 }
 
@@ -263,4 +265,11 @@ bool kith_path_is_graph(const char *path)
     KITH_SCRATCH(scratch);
     json_t *manifest;
     return starts_like_manifest(&scratch, path) || load(&scratch, path, &manifest) == KITH_OK;
+}
+
+kith_status kith_graph_may_replace(const char *path)
+{
+    if (!kith_path_exists(path) || kith_path_is_graph(path)) return KITH_OK;
+    return kith_fail(KITH_EIO,
+                     "%s exists and is not a kith graph: remove it, or choose another name", path);
 }

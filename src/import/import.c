@@ -21,10 +21,7 @@ static kith_status check_apart_from_all(const char *destination, const kith_file
 static kith_status check_destination(const kith_schema *schema, const char *destination)
 {
     if (!kith_path_exists(destination)) return KITH_OK;
-    if (!kith_path_is_graph(destination))
-        return kith_fail(KITH_EIO,
-                         "%s exists and is not a kith graph: remove it, or choose another name",
-                         destination);
+    KITH_TRY(kith_graph_may_replace(destination));
     for (int t = 0; t < schema->type_count; t++) {
         KITH_TRY(check_apart_from_all(destination, &schema->types[t].files));
         KITH_TRY(check_apart(destination, schema->types[t].matrix));

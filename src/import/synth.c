@@ -178,10 +178,11 @@ static kith_status write_output(const kith_academia *world, const output *table,
     char *path;
     kith_file file;
     piece total = {0};
+    const kith_npy_header header = kith_npy_header_of("<f2", world->papers, KITH_SYNTH_WIDTH);
     KITH_TRY(kith_format(&scratch, &path, "%s/%s", folder, table->file));
     KITH_TRY(kith_file_create(&scratch, path, &file));
     KITH_TRY(table->header ? kith_file_write(&file, table->header, strlen(table->header))
-                           : kith_npy_write_header(&file, world->papers, KITH_SYNTH_WIDTH));
+                           : kith_file_write(&file, &header, sizeof header));
     KITH_TRY(write_nodes(world, table, nodes[table->type], &file, &total));
     if (table->reported_as)
         KITH_TRY(kith_json_set(report, table->reported_as, json_integer(total.rows)));

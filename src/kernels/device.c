@@ -54,6 +54,13 @@ kith_status kith_device_open(kith_arena *arena, const char *name, const char *pr
     return KITH_OK;
 }
 
+kith_status kith_device_like(kith_arena *arena, const kith_device *device, kith_device **out)
+{
+    KITH_TRY(KITH_ALLOC(arena, out, 1));
+    **out = (kith_device){device->run, device->precision, .arena = arena};
+    return KITH_OK;
+}
+
 kith_status kith_device_workspace(kith_device *device, int64_t bytes, void **out)
 {
     if (!device->workspace || bytes > device->workspace_bytes) {

@@ -111,8 +111,7 @@ typedef struct {
     const float *gain, *shift; /* per column; unused without a norm */
     /* BATCH reads these per column (see `moments`). LAYER writes them per row. */
     float *mean, *variance;
-    float slope; /* below zero: 0 is ReLU, and 1 changes nothing */
-    bool elu;    /* e^x - 1 below zero instead */
+    kith_activation activation;
     kith_dropout dropout;
     kith_column_groups groups;
 } kith_pass;
@@ -133,6 +132,15 @@ typedef struct {
     const float *row_weights; /* multiply the rows' losses; NULL for ones */
     float *row_losses;        /* receives one loss per row */
 } kith_loss;
+
+/* The distance of each row of x from the same row of goal: one less their cosine, or else the sum
+ * of squared differences. All three matrices are fp32. */
+typedef struct {
+    kith_matrix dx, x, goal; /* dx receives weight times the gradient */
+    bool squared;
+    float weight;
+    float *distances;
+} kith_mismatch;
 
 /* All four have one shape. The moments share a dtype. */
 typedef struct {
@@ -202,6 +210,8 @@ typedef struct {
 
     kith_status (*loss)(kith_device *, const kith_loss *);
 
+    kith_status (*mismatch)(kith_device *, const kith_mismatch *);
+
     /* y += weight softmax(sharpness x), or sigmoids when multi is set. */
     kith_status (*add_probabilities)(kith_device *, kith_matrix y, kith_matrix x, bool multi,
                                      float sharpness, float weight);
@@ -240,6 +250,10 @@ const kith_kernels *kith_cpu_kernels(int index);
  * multiplies it faster. The environment variable KITH_ISA forces a table. */
 KITH_NODISCARD kith_status kith_device_open(kith_arena *arena, const char *name,
                                             const char *precision, kith_device **out);
+
+/* Another of the same kind, for another thread. */
+KITH_NODISCARD kith_status kith_device_like(kith_arena *arena, const kith_device *device,
+                                            kith_device **out);
 
 /* For kernels: this many bytes, of unknown content, that last until the next kernel. */
 KITH_NODISCARD kith_status kith_device_workspace(kith_device *device, int64_t bytes, void **out);

@@ -8,6 +8,7 @@
 #define KITH_INLINE static inline __attribute__((always_inline))
 
 #define KITH_NORM_EPSILON 1e-5F
+#define KITH_COSINE_EPSILON 1e-6F
 
 typedef union {
     float value;
@@ -59,6 +60,58 @@ KITH_INLINE float kith_sigmoid(float x)
 {
     const float small = kith_exp(-fabsf(x));
     return (x < 0 ? small : 1) / (1 + small);
+}
+
+/* Those up to the leaky ReLU are two straight lines. */
+typedef enum {
+    KITH_IDENTITY,
+    KITH_RELU,
+    KITH_LEAKY_RELU,
+    KITH_ELU,
+    KITH_RELU6,
+    KITH_SIGMOID,
+    KITH_TANH,
+    KITH_SOFTPLUS,
+    KITH_ACTIVATIONS
+} kith_activation;
+
+KITH_INLINE float kith_slope_below_zero(kith_activation activation)
+{
+    if (activation == KITH_IDENTITY) return 1;
+    return activation == KITH_LEAKY_RELU ? 0.01F : 0;
+}
+
+/* log(1 + x) for x from 0 to 1, by the series of atanh. */
+KITH_INLINE float kith_log1p(float x)
+{
+    const float s = x / (2 + x), q = s * s;
+    return 2 * s * (1 + q * (1 / 3.F + q * (1 / 5.F + q * (1 / 7.F + q * (1 / 9.F + q / 11)))));
+}
+
+/* `below` is kith_slope_below_zero's, so that one loop serves all the straight activations. */
+KITH_INLINE float kith_activate(kith_activation activation, float below, float x)
+{
+    switch (activation) {
+    case KITH_ELU: below = kith_exp(-fabsf(x)) - 1; return x > 0 ? x : below;
+    case KITH_RELU6: x = x > 6 ? 6 : x; return x > 0 ? x : 0;
+    case KITH_SIGMOID: return kith_sigmoid(x);
+    case KITH_TANH: return 2 * kith_sigmoid(2 * x) - 1;
+    case KITH_SOFTPLUS: return (x > 0 ? x : 0) + kith_log1p(kith_exp(-fabsf(x)));
+    default: return x > 0 ? x : below * x;
+    }
+}
+
+KITH_INLINE float kith_activation_slope(kith_activation activation, float below, float x)
+{
+    const float y = kith_activate(activation, below, x);
+    switch (activation) {
+    case KITH_ELU: return x > 0 ? 1 : y + 1;
+    case KITH_RELU6: return fabsf(x - 3) < 3 ? 1 : 0;
+    case KITH_SIGMOID: return y * (1 - y);
+    case KITH_TANH: return 1 - y * y;
+    case KITH_SOFTPLUS: return kith_sigmoid(x);
+    default: return x > 0 ? 1 : below;
+    }
 }
 
 /* The slope of the leaky ReLU in graph attention, at x. */

@@ -43,6 +43,21 @@ kith_status kith_sparse_reserve(kith_arena *arena, kith_sparse_store *store, int
     return KITH_RESERVE(arena, &a->value, &store->room[2], entries);
 }
 
+kith_status kith_assignment_new(kith_arena *arena, int64_t rows, int64_t cols, kith_sparse *out,
+                                kith_sparse *transposed)
+{
+    kith_sparse_store store = {.a.cols = cols}, turned = {.a.cols = rows};
+    KITH_TRY(kith_sparse_reserve(arena, &store, rows, rows));
+    if (transposed) KITH_TRY(kith_sparse_reserve(arena, &turned, cols, rows));
+    for (int64_t r = 0; r < rows; r++) {
+        store.a.end[r] = (uint64_t)r + 1;
+        store.a.value[r] = 1;
+    }
+    *out = store.a;
+    if (transposed) *transposed = turned.a;
+    return KITH_OK;
+}
+
 static kith_status copy(kith_copy job)
 {
     job.scale = 1;
@@ -68,4 +83,10 @@ kith_status kith_matrix_gather(kith_matrix y, kith_matrix x, const uint32_t *row
 kith_status kith_matrix_scatter(kith_matrix y, kith_matrix x, const uint32_t *rows)
 {
     return copy((kith_copy){.y = y, .x = x, .to_rows = rows, .count = x.rows});
+}
+
+kith_status kith_matrix_scale(kith_matrix y, kith_matrix x, float scale)
+{
+    if (scale == 1 && y.data == x.data) return KITH_OK;
+    return KITH_RUN(y.device, copy, &(kith_copy){y, x, .count = y.rows, .scale = scale});
 }

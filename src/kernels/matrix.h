@@ -28,9 +28,17 @@ typedef struct {
 KITH_NODISCARD kith_status kith_sparse_reserve(kith_arena *arena, kith_sparse_store *store,
                                                int64_t rows, int64_t entries);
 
+/* One entry of value one in each row, for the caller to place; and room for the transpose, unless
+ * that is NULL. */
+KITH_NODISCARD kith_status kith_assignment_new(kith_arena *arena, int64_t rows, int64_t cols,
+                                               kith_sparse *out, kith_sparse *transposed);
+
 /* y = x and y = 0, for whole matrices. */
 KITH_NODISCARD kith_status kith_matrix_assign(kith_matrix y, kith_matrix x);
 KITH_NODISCARD kith_status kith_matrix_zero(kith_matrix y);
+
+/* y = scale x, where x may be y. */
+KITH_NODISCARD kith_status kith_matrix_scale(kith_matrix y, kith_matrix x, float scale);
 
 /* y[i] = x[rows[i]] for every row of y, and y[rows[i]] = x[i] for every row of x. */
 KITH_NODISCARD kith_status kith_matrix_gather(kith_matrix y, kith_matrix x, const uint32_t *rows);

@@ -102,14 +102,9 @@ kith_status kith_decisions_begin(kith_arena *arena, kith_model *model, const kit
 
 kith_criterion kith_criterion_of(const kith_model *model)
 {
-    static const char *const names[] = {
-        [KITH_BY_LOSS] = "loss",         [KITH_BY_ACCURACY] = "accuracy",
-        [KITH_BY_MACRO_F1] = "macro-f1", [KITH_BY_ROC_AUC] = "roc-auc",
-        [KITH_BY_PR_AUC] = "pr-auc",     [KITH_BY_RECALL] = "recall-at-precision"};
-    kith_criterion criterion = {.decision = model->decision,
-                                .min_precision = kith_model_min_precision(model)};
-    for (int i = 0; i < KITH_COUNT(names); i++)
-        if (kith_option_is(&model->recipe, "select", names[i])) criterion.metric = (kith_metric)i;
+    kith_criterion criterion = {
+        (kith_metric)kith_max(kith_option_place(&model->recipe, "select"), KITH_BY_LOSS),
+        model->decision, kith_model_min_precision(model)};
     criterion.decision.weights = NULL;
     criterion.decision.threshold = 0.5F;
     return criterion;

@@ -34,6 +34,10 @@ typedef struct kith_inputs {
     kith_feeder feeder; /* for a family to give its net */
     json_t *blocks;     /* [{name, width}]: the network's input, in order */
 
+    /* For the sketch model and the MLP: that input, with a row per example. */
+    const kith_matrix *dense;
+    const kith_csr *sparse;
+
     /* Records a network for batches of net->batch, sets its feeder, and returns its logits. Where
      * net->fixed is set, every batch is these examples. */
     kith_tensor *(*build)(struct kith_inputs *self, kith_net *net, kith_examples examples);

@@ -24,6 +24,9 @@ static const char *choose_tokens(const kith_architecture *architecture, const ki
     const kith_view_type *type = &view->types[view->target];
     int64_t cells = 0, entries = 0;
     bool has_strings = false;
+    /* A condensed graph's matrix is full, but that of its source is not. */
+    if (kith_type_is_encoded(type->stored))
+        return may_stay_sparse(architecture, view) ? "sparse" : "dense";
     for (int c = 0; c < type->stored->column_count; c++) {
         const kith_column *column = &type->stored->columns[c];
         has_strings |= !kith_column_is_dense(column) && column->kind != KITH_COLUMN_SPARSE;
@@ -37,44 +40,61 @@ static const char *choose_tokens(const kith_architecture *architecture, const ki
     return view->type_count == 1 && !has_strings && cells <= DENSE_CELLS ? "dense" : "components";
 }
 
-static kith_status choose_settings(const kith_setting *setting, const kith_view *view,
-                                   kith_training_nodes training)
+/* The first list to set an option wins. Any may be NULL. */
+static kith_status settle_all(const kith_setting *setting, const char *const *lists, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (lists[i])
+            KITH_TRY(kith_recipe_settle(setting->recipe, lists[i], setting->family->options));
+    return KITH_OK;
+}
+
+static kith_status settle_preset(const kith_setting *setting)
 {
     const kith_architecture *architecture = architecture_of(setting);
-    const bool paper = kith_option_given(setting->recipe, "preset"),
-               few = training.count < FEW_LABELS;
-    const char *const published[] = {
-        architecture->paper,
-        "select=accuracy schedule=constant half-life=0 layers=2 norm=none residual=none "
-        "head-layers=0 "
-        "learning-rate=0.01 epochs=200",
+    const bool paper = kith_option_is(setting->recipe, "preset", "paper");
+    const char *const lists[] = {
+        paper ? architecture->paper : architecture->condensed,
+        paper ? "schedule=constant epochs=200"
+              : "schedule=drop epochs=600 checks=60 width=256 dropout=0.5 l2=5e-4 hops=2 "
+                "calibrate=temperature",
+        "select=accuracy half-life=0 layers=2 norm=none residual=none head-layers=0 "
+        "learning-rate=0.01",
     };
-    const char *const own[] = {
+    return settle_all(setting, lists, KITH_COUNT(lists));
+}
+
+static kith_status settle_own(const kith_setting *setting, int64_t labels)
+{
+    const kith_architecture *architecture = architecture_of(setting);
+    const bool few = labels < FEW_LABELS;
+    const char *const lists[] = {
         few ? architecture->few : architecture->many,
         architecture->always,
-        few ? "norm=none residual=none head-layers=0 width=64 l2=2e-4"
-            : "residual=linear head-layers=1",
-        training.count >= MANY_LABELS ? "width=256 norm=batch input-dropout=0 weight-decay=0.05"
-                                      : "width=128 norm=layer",
-        few ? "" : "weight-decay=1",
+        labels >= MANY_LABELS ? "width=256 norm=batch input-dropout=0 weight-decay=0.05" : NULL,
+        few ? "width=64 norm=none residual=none head-layers=0 l2=2e-4"
+            : "width=128 norm=layer residual=linear head-layers=1 weight-decay=1",
         "layers=2 dropout=0.5 input-dropout=0.5 learning-rate=0.01",
     };
     /* Strong L2 gains a point on some graphs, and costs ten on others. */
-    if (few && !paper && !kith_option_given(setting->recipe, "l2") &&
-        !kith_asked_steps(setting->recipe, 1))
+    if (few && !kith_option_given(setting->recipe, "l2") && !kith_asked_steps(setting->recipe, 1))
         *setting->rival = (kith_rival){"l2", 5e-3};
-    for (int i = 0; i < (paper ? KITH_COUNT(published) : KITH_COUNT(own)); i++) {
-        const char *settings = (paper ? published : own)[i];
-        if (settings)
-            KITH_TRY(kith_recipe_settle(setting->recipe, settings, architecture->family.options));
-    }
-    KITH_TRY(kith_option_choose(setting->recipe, "half-life", kith_default_half_life(training)));
-    if (kith_option_given(setting->recipe, "fanout"))
-        KITH_TRY(kith_option_choose(setting->recipe, "batch", KITH_USUAL_BATCH));
-    if (!kith_view_has_features(view))
-        return kith_option_choose(setting->recipe, "cleora-width", 256);
-    KITH_TRY(kith_option_choose_text(setting->recipe, "tokens", choose_tokens(architecture, view)));
-    return kith_option_choose(setting->recipe, "content-width", 256);
+    return settle_all(setting, lists, KITH_COUNT(lists));
+}
+
+static kith_status choose_settings(const kith_setting *setting, const kith_view *view,
+                                   kith_training_nodes training)
+{
+    kith_options *recipe = setting->recipe;
+    KITH_TRY(kith_option_given(recipe, "preset") ? settle_preset(setting)
+                                                 : settle_own(setting, training.count));
+    KITH_TRY(kith_option_choose(recipe, "half-life", kith_default_half_life(training)));
+    if (kith_option_given(recipe, "fanout"))
+        KITH_TRY(kith_option_choose(recipe, "batch", KITH_USUAL_BATCH));
+    if (!kith_view_has_features(view)) return kith_option_choose(recipe, "cleora-width", 256);
+    KITH_TRY(
+        kith_option_choose_text(recipe, "tokens", choose_tokens(architecture_of(setting), view)));
+    return kith_option_choose(recipe, "content-width", 256);
 }
 
 static kith_status check_settings(const kith_setting *setting, const kith_view *view)
@@ -124,13 +144,13 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
     return kith_usual_schedule(arena, recipe, training, epoch_steps, steps, (int)checks, out);
 }
 
-#define FAMILY(name, more)                                                                 \
-    {name,                                                                                 \
-     "none paper",                                                                         \
-     KITH_NETWORK_OPTIONS "input-dropout schedule l2 half-life tokens cleora-width " more, \
-     .whole_batches = true,                                                                \
-     .fit = fit,                                                                           \
-     .open = kith_gnn_open,                                                                \
+#define FAMILY(name, more)                                                                        \
+    {name,                                                                                        \
+     "none paper condensed",                                                                      \
+     KITH_NETWORK_OPTIONS "input-dropout schedule checks l2 half-life tokens cleora-width " more, \
+     .whole_batches = true,                                                                       \
+     .fit = fit,                                                                                  \
+     .open = kith_gnn_open,                                                                       \
      .schedule = schedule}
 #define HIDDEN "width norm activation dropout "
 #define STACK HIDDEN "layers residual head-layers "
@@ -163,20 +183,23 @@ static const kith_architecture architectures[] = {
      .paper = "width=64 heads=8 activation=elu dropout=0.6 input-dropout=0.6 attention-dropout=0.6 "
               "learning-rate=0.005 l2=5e-4 edge-weights=ignore",
      .few = "attention-dropout=0.5 input-dropout=0.8",
-     .always = "heads=4"},
+     .always = "heads=4",
+     .condensed = "heads=16"},
     {FAMILY("sgc", "hops edge-weights"), GCN_EDGES, kith_sgc, kith_plain_layer, KITH_HOPS_BEFORE,
      .paper = "hops=2 learning-rate=0.2 l2=0.005 epochs=100", .few = "learning-rate=0.05",
      .many = "learning-rate=0.5 weight-decay=0", .always = "hops=2 input-dropout=0"},
     {FAMILY("appnp", GRAPH "hops alpha"), GCN_EDGES, kith_appnp, kith_plain_layer, KITH_HOPS_AFTER,
      .paper = "width=64 hops=10 alpha=0.1 dropout=0.5 input-dropout=0.5 l2=5e-4",
-     .few = "input-dropout=0.8", .always = "hops=10 alpha=0.1 residual=none head-layers=0"},
+     .few = "input-dropout=0.8", .always = "hops=10 alpha=0.1 residual=none head-layers=0",
+     .condensed = "alpha=0.1"},
     {FAMILY("cheb", GRAPH "hops"),
      {KITH_LOOPS_REMOVED, KITH_SCALE_SYMMETRIC, false},
      kith_stack,
      kith_cheb_layer,
      KITH_HOPS_EACH_LAYER,
      .paper = "width=16 hops=1 dropout=0.5 input-dropout=0.5 l2=5e-4",
-     .always = "hops=1 residual=none"},
+     .always = "hops=1 residual=none",
+     .condensed = "hops=1"},
     {FAMILY("sign", HIDDEN "hops edge-weights"),
      {.scaling = KITH_SCALE_SYMMETRIC},
      kith_sign,
@@ -191,7 +214,7 @@ static const kith_architecture architectures[] = {
      .paper = MAG240M_BASELINE "edge-weights=ignore", .always = "residual=none head-layers=2"},
     {FAMILY("rgat", GRAPH "heads attention-dropout"), RELATIONS, kith_stack, kith_rgat_layer,
      KITH_HOPS_ONE_A_LAYER, .paper = MAG240M_BASELINE "heads=4 activation=elu edge-weights=ignore",
-     .always = "heads=4 residual=none head-layers=2"},
+     .always = "heads=4 residual=none head-layers=2", .condensed = "heads=4"},
 };
 
 const kith_family *kith_gnn_family(int index)

@@ -82,6 +82,7 @@ typedef struct {
     } hops;
     const char *paper;               /* its published settings */
     const char *few, *many, *always; /* kith's, by the number of labels; or NULL */
+    const char *condensed;           /* its own part of that preset; or NULL */
 } kith_architecture;
 
 KITH_NODISCARD kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting,

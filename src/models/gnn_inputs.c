@@ -156,6 +156,8 @@ kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const 
     KITH_TRY(KITH_ALLOC(arena, &self, 1));
     *self = (gnn_inputs){
         .inputs.build = build, .setting = setting, .architecture = architecture, .blocks = 1};
+    self->inputs.dense = &self->stage.dense;
+    self->inputs.sparse = &self->stage.sparse;
     *out = &self->inputs;
 
     kith_stage_request request = {setting->survey, architecture->rule, sampling.hops,

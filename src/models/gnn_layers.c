@@ -54,7 +54,8 @@ kith_tensor *kith_plain_layer(const kith_layer *l)
 
 kith_tensor *kith_gcn_layer(const kith_layer *l)
 {
-    return message(l, l->name, KITH_START_GLOROT, l->onto);
+    const bool plain = kith_option_is(l->scene->recipe, "preset", "condensed");
+    return message(l, l->name, plain ? KITH_START_PLAIN : KITH_START_GLOROT, l->onto);
 }
 
 kith_tensor *kith_sage_layer(const kith_layer *l)
@@ -138,11 +139,8 @@ kith_tensor *kith_rgat_layer(const kith_layer *l)
 
 static kith_transform_steps between_layers(const kith_options *recipe)
 {
-    kith_transform_steps steps = {kith_recipe_norm(recipe), KITH_RELU,
+    return (kith_transform_steps){kith_recipe_norm(recipe), kith_recipe_activation(recipe),
                                   .dropout = (float)kith_option_number(recipe, "dropout")};
-    if (kith_option_is(recipe, "activation", "leaky-relu")) steps.activation = KITH_LEAKY_RELU;
-    if (kith_option_is(recipe, "activation", "elu")) steps.activation = KITH_ELU;
-    return steps;
 }
 
 static kith_tensor *dropped_input(const kith_scene *scene, int index)

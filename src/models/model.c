@@ -84,6 +84,7 @@ kith_status kith_model_save(kith_device *device, kith_model *model, const char *
     if (model->timed)
         KITH_TRY(kith_json_set(about, "period", kith_periods_to_json(&model->protocol.periods)));
     KITH_TRY(save_decision(device, model));
+    if (model->lens) KITH_TRY(kith_archive_nest(archive, "source", &model->lens->archive));
 
     char *index;
     if (!model->folder) return kith_archive_save(archive, path);
@@ -101,7 +102,7 @@ bool kith_path_is_ensemble(const char *path)
 
 static kith_status open_archive(kith_arena *arena, const char *path, kith_model *model)
 {
-    *model = (kith_model){.protocol.periods = {KITH_PERIOD_SPAN, 1}};
+    *model = (kith_model){0};
     if (!kith_path_is_folder(path)) return kith_archive_open(arena, path, &model->archive);
     if (!kith_path_is_ensemble(path))
         return kith_fail(KITH_EDATA, "%s is a folder, and not a kith model", path);
@@ -163,17 +164,17 @@ static kith_status read_decision(const json_t *classes, kith_model *model)
     return KITH_OK;
 }
 
-kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *model)
+static kith_status read_model(kith_arena *arena, kith_model *model)
 {
     json_t *recipe, *classes, *members, *period = NULL;
     int arrival, multi;
     double threshold = 0.5;
-    KITH_TRY(open_archive(arena, path, model));
+    model->protocol.periods = (kith_periods){KITH_PERIOD_SPAN, 1};
     if (json_unpack(model->archive.about, "{so so so sb s?o s?F s{sb}}", "recipe", &recipe,
                     "classes", &classes, "members", &members, "arrival", &arrival, "period",
                     &period, "threshold", &threshold, "schema", "multi", &multi) != 0 ||
         (period ? !kith_periods_from_json(period, &model->protocol.periods) : arrival))
-        return kith_fail(KITH_EDATA, "%s is not a whole kith model", path);
+        return kith_fail(KITH_EDATA, "%s is not a whole kith model", model->archive.path);
     model->timed = period != NULL;
     model->protocol.arrival = arrival;
     model->decision = (kith_decision){.multi = multi, .threshold = (float)threshold};
@@ -182,6 +183,18 @@ kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *mod
     if ((int64_t)json_array_size(members) == kith_recipe_members(&model->recipe))
         return read_decision(classes, model);
     return kith_archive_damaged(&model->archive, "it lacks members");
+}
+
+kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *model)
+{
+    KITH_TRY(open_archive(arena, path, model));
+    KITH_TRY(read_model(arena, model));
+    if (!json_object_get(model->archive.about, "source")) return KITH_OK;
+    kith_model *lens;
+    KITH_TRY(KITH_ALLOC(arena, &lens, 1));
+    KITH_TRY(kith_archive_nested(&model->archive, "source", &lens->archive));
+    model->lens = lens;
+    return read_model(arena, lens);
 }
 
 const char *kith_model_protocol(const kith_model *model)

@@ -5,7 +5,7 @@
 #include "nn/metrics.h"
 
 /* It does not move once opened, because its parts point at each other. */
-typedef struct {
+typedef struct kith_model {
     kith_archive archive; /* archive.about holds everything that is not an array */
     kith_options recipe;
     const kith_family *family;
@@ -15,7 +15,8 @@ typedef struct {
     const float *class_odds;    /* or NULL */
     const float *class_weights; /* or NULL */
     float smoothing_sharpness;
-    const char *folder; /* of a large ensemble's shards, or NULL */
+    const char *folder;            /* of a large ensemble's shards, or NULL */
+    const struct kith_model *lens; /* where it was trained on a condensed graph: see lens.h */
 } kith_model;
 
 /* path is a .safetensors file, or the folder of a large ensemble. */
@@ -44,10 +45,21 @@ double kith_model_min_precision(const kith_model *model);
 KITH_NODISCARD kith_status kith_model_describe_decision(const kith_model *model, json_t *report);
 KITH_NODISCARD kith_status kith_model_describe(const kith_model *model, json_t *report);
 
-/* Trains on a graph's labels, writes the model to path, and adds the outcome to the report. given
- * holds options by name; those that are not the recipe's are ignored. */
-KITH_NODISCARD kith_status kith_model_train(kith_device *device, const kith_graph *graph,
-                                            json_t *given, const char *path, json_t *report);
+/* What a model is trained on. */
+typedef struct {
+    kith_device *device;
+    const kith_graph *graph;
+    const kith_graph
+        *valid; /* has the validation nodes, and graph's schema; NULL for graph itself */
+    const kith_model *lens; /* of a condensed graph; or NULL */
+    json_t *given;          /* options by name; those that are not the recipe's are ignored */
+    const char *folder;     /* to create for a large ensemble; NULL keeps it in memory */
+    bool encoders_only;     /* the model gets no networks */
+} kith_course;
+
+/* Trains, and adds the validation scores and timings to the report. */
+KITH_NODISCARD kith_status kith_model_fit(kith_arena *arena, const kith_course *course,
+                                          kith_model *model, json_t *report);
 
 /* Receives the probabilities of some nodes: a row of the model's classes for each. It may change
  * them. */
@@ -65,6 +77,15 @@ KITH_NODISCARD kith_status kith_model_score(kith_device *device, kith_model *mod
 KITH_NODISCARD kith_status kith_score_members(const kith_model *model, const kith_setting *setting,
                                               const uint32_t *nodes, int64_t count,
                                               kith_scored receive, void *user);
+
+/* A kith_scored that writes the pages one after another. */
+typedef struct {
+    float *next;
+    int64_t classes;
+} kith_collector;
+
+kith_status kith_collect(void *collector, const uint32_t *nodes, int64_t count,
+                         float *probabilities);
 
 /* Holds back a share of the budget, so that work which merely tries to fit leaves the machine room.
  */

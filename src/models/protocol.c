@@ -75,6 +75,11 @@ kith_status kith_model_begin(kith_arena *arena, const kith_graph *graph, json_t 
     *model = (kith_model){.protocol = {.periods = {KITH_PERIOD_SPAN, 1}, .hide_unseen = true}};
     KITH_TRY(kith_archive_new(arena, &model->archive));
     KITH_TRY(kith_recipe_from(arena, given, &model->recipe));
+    if (!kith_option_given(&model->recipe, "model")) {
+        KITH_TRY(kith_recipe_settle(
+            &model->recipe,
+            kith_graph_is_encoded(graph) ? "model=gcn preset=condensed" : "model=sketch", ""));
+    }
     KITH_TRY(choose_family(model));
     model->protocol.label_splits = kith_recipe_splits(&model->recipe);
     KITH_TRY(choose_classes(arena, graph, model));

@@ -6,79 +6,79 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CHOICE(name, initial, values, help) {name, KITH_OPTION_CHOICE, initial, values, 0, 0, help}
-#define TEXT(name, word, help) {name, KITH_OPTION_TEXT, NULL, word, 0, 0, help}
-#define INTEGER(name, min, max, help) {name, KITH_OPTION_INTEGER, NULL, "N", min, max, help}
-#define NUMBER(name, min, max, help) {name, KITH_OPTION_NUMBER, NULL, "X", min, max, help}
-
+/* The values of select, norm and activation are in the order of their enums. */
 const kith_option kith_recipe_options[] = {
-    CHOICE("model", "sketch", "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat",
-           "the kind of model"),
-    CHOICE("preset", NULL, "paper", "the method's published settings, in place of kith's"),
-    {"whole-graph", KITH_OPTION_FLAG, .help = "let nodes see later periods, as benchmarks do"},
-    CHOICE("period", NULL, "day|week|month|year", "how times are grouped"),
-    CHOICE("train-on", "train", "train|train,valid", "the splits whose labels train"),
+    KITH_CHOICE("model", NULL, "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat",
+                "by default sketch, or gcn for a condensed graph"),
+    KITH_CHOICE("preset", NULL, "paper|condensed",
+                "the method's published settings, or those that judge a condensed graph"),
+    KITH_PROTOCOL_OPTIONS,
+    KITH_CHOICE("train-on", "train", "train|train,valid", "the splits whose labels train"),
 
-    CHOICE("select", NULL, "loss|accuracy|macro-f1|roc-auc|pr-auc|recall-at-precision",
-           "the validation score that chooses"),
-    CHOICE("calibrate", NULL, "none|temperature|drift",
-           "what validation adjusts: drift is temperature, and then each class's odds"),
-    TEXT("positive", "CLASS", "which of two classes is looked for; by default, the rarer"),
-    NUMBER("threshold", 0, 1,
-           "the probability from which the positive class, or a further label, is given"),
-    NUMBER("min-precision", 0, 1,
-           "choose the threshold that finds most at this precision on validation"),
+    KITH_CHOICE("select", NULL, "loss|accuracy|macro-f1|roc-auc|pr-auc|recall-at-precision",
+                "the validation score that chooses"),
+    KITH_CHOICE("calibrate", NULL, "none|temperature|drift",
+                "what validation adjusts: drift is temperature, and then each class's odds"),
+    KITH_TEXT("positive", "CLASS", "which of two classes is looked for; by default, the rarer"),
+    KITH_NUMBER("threshold", 0, 1,
+                "the probability from which the positive class, or a further label, is given"),
+    KITH_NUMBER("min-precision", 0, 1,
+                "choose the threshold that finds most at this precision on validation"),
     {0},
 };
 
 const kith_option kith_family_options[] = {
-    INTEGER("ensemble", 1, 1000, "networks to train and average"),
-    TEXT("class-weights", "balanced|CLASS=X,...", "how much each class counts; by default, one"),
+    KITH_INTEGER("ensemble", 1, 1000, "networks to train and average"),
+    KITH_TEXT("class-weights", "balanced|CLASS=X,...",
+              "how much each class counts; by default, one"),
     {"correct-and-smooth", KITH_OPTION_FLAG,
      .help = "spread the errors on known labels, and then the labels"},
-    NUMBER("correct-alpha", 0, 1, "how far errors spread; by default, chosen on validation"),
-    NUMBER("smooth-alpha", 0, 1, "how far labels then spread; likewise"),
+    KITH_NUMBER("correct-alpha", 0, 1, "how far errors spread; by default, chosen on validation"),
+    KITH_NUMBER("smooth-alpha", 0, 1, "how far labels then spread; likewise"),
 
-    INTEGER("layers", 1, 64, "graph layers; or hidden layers, in a sketch model"),
-    INTEGER("width", 1, 65536, "units in a hidden layer"),
-    CHOICE("norm", NULL, "none|batch|layer", "normalisation in hidden layers"),
-    CHOICE("activation", NULL, "relu|leaky-relu|elu", "of hidden layers"),
-    CHOICE("residual", NULL, "none|linear|identity", "what a layer adds of its own input"),
-    INTEGER("head-layers", 0, 8, "plain layers after the graph layers"),
-    NUMBER("dropout", 0, 0.99, "dropout in hidden layers"),
-    NUMBER("input-dropout", 0, 0.99, "dropout of single inputs"),
+    KITH_INTEGER("layers", 1, 64, "graph layers; or hidden layers, in a sketch model"),
+    KITH_INTEGER("width", 1, 65536, "units in a hidden layer"),
+    KITH_CHOICE("norm", NULL, "none|batch|layer", "normalisation in hidden layers"),
+    KITH_CHOICE("activation", NULL, "identity|relu|leaky-relu|elu|relu6|sigmoid|tanh|softplus",
+                "of hidden layers"),
+    KITH_CHOICE("residual", NULL, "none|linear|identity", "what a layer adds of its own input"),
+    KITH_INTEGER("head-layers", 0, 8, "plain layers after the graph layers"),
+    KITH_NUMBER("dropout", 0, 0.99, "dropout in hidden layers"),
+    KITH_NUMBER("input-dropout", 0, 0.99, "dropout of single inputs"),
 
-    INTEGER("epochs", 1, 1e6, "run exactly this many passes over the training nodes"),
-    INTEGER("steps", 1, 1e12, "run exactly this many batches"),
-    INTEGER("batch", 1, 1e6,
-            "nodes in a batch; a graph network takes all that fit the memory budget"),
-    TEXT("fanout", "N,...", "neighbours to sample at each hop, nearest first; 0 for all"),
-    NUMBER("learning-rate", 0, 1e30, "the peak learning rate"),
-    CHOICE("schedule", NULL, "cycle|constant", "of the learning rate"),
-    NUMBER("weight-decay", 0, 1000, "AdamW's weight decay"),
-    NUMBER("l2", 0, 1000, "plain Adam's weight decay, which joins the gradient"),
-    NUMBER("half-life", 0, 1e18, "periods in which a label loses half its weight; 0 for never"),
+    KITH_INTEGER("epochs", 1, 1e6, "run exactly this many passes over the training nodes"),
+    KITH_INTEGER("steps", 1, 1e12, "run exactly this many batches"),
+    KITH_INTEGER("batch", 1, 1e6,
+                 "nodes in a batch; a graph network takes all that fit the memory budget"),
+    KITH_TEXT("fanout", "N,...", "neighbours to sample at each hop, nearest first; 0 for all"),
+    KITH_NUMBER("learning-rate", 0, 1e30, "the peak learning rate"),
+    KITH_CHOICE("schedule", NULL, "cycle|constant|drop",
+                "of the learning rate; drop restarts at a tenth halfway"),
+    KITH_INTEGER("checks", 1, 1e6, "times that validation looks for the best checkpoint"),
+    KITH_NUMBER("weight-decay", 0, 1000, "AdamW's weight decay"),
+    KITH_NUMBER("l2", 0, 1000, "plain Adam's weight decay, which joins the gradient"),
+    KITH_NUMBER("half-life", 0, 1e18,
+                "periods in which a label loses half its weight; 0 for never"),
 
-    CHOICE("edge-weights", NULL, "use|ignore", "whether messages follow the edges' weights"),
-    CHOICE("aggregator", NULL, "mean|gcn",
-           "sage: the neighbours' mean beside the node, or one mean of all"),
-    INTEGER("heads", 1, 64, "gat, rgat: attention heads, which share the width"),
-    NUMBER("attention-dropout", 0, 0.99, "gat, rgat: dropout of edges"),
-    INTEGER("hops", 1, 256, "sgc, sign, appnp, lp: steps of propagation; cheb: the same per layer"),
-    NUMBER("alpha", 0, 1, "appnp: the share that restarts; lp: the share that moves on"),
-    CHOICE("normalise", NULL, "column|symmetric", "lp: how edges are scaled by degree"),
+    KITH_CHOICE("edge-weights", NULL, "use|ignore", "whether messages follow the edges' weights"),
+    KITH_CHOICE("aggregator", NULL, "mean|gcn",
+                "sage: the neighbours' mean beside the node, or one mean of all"),
+    KITH_INTEGER("heads", 1, 64, "gat, rgat: attention heads, which share the width"),
+    KITH_NUMBER("attention-dropout", 0, 0.99, "gat, rgat: dropout of edges"),
+    KITH_INTEGER("hops", 1, 256,
+                 "sgc, sign, appnp, lp: steps of propagation; cheb: the same per layer"),
+    KITH_NUMBER("alpha", 0, 1, "appnp: the share that restarts; lp: the share that moves on"),
+    KITH_CHOICE("normalise", NULL, "column|symmetric", "lp: how edges are scaled by degree"),
 
-    CHOICE("tokens", NULL, "sparse|dense|components",
-           "how a graph network reads text, tags, categories and sparse matrices"),
-    INTEGER("content-width", 1, 2048, "principal components of the features"),
-    INTEGER("cleora-width", 0, 2048, "width of the Cleora vectors; 0 for none"),
-    NUMBER("block-dropout", 0, 0.99, "sketch: dropout of whole input blocks"),
-    INTEGER("folds", 2, 100, "sketch: folds that keep a node's label out of its own input"),
-    INTEGER("raw-width", 0, 1e12, "sketch: the widest features that are also read as they are"),
-    INTEGER("sketch-depth", 1, 256, "sketch: independent partitions in an EMDE sketch"),
-    INTEGER("sketch-bits", 1, 8, "sketch: planes in each partition"),
-    CHOICE("expansion", NULL, "clique|star",
-           "sketch: how Cleora joins the institutions of an author"),
+    KITH_ENCODING_OPTIONS,
+    KITH_NUMBER("block-dropout", 0, 0.99, "sketch: dropout of whole input blocks"),
+    KITH_INTEGER("folds", 2, 100, "sketch: folds that keep a node's label out of its own input"),
+    KITH_INTEGER("raw-width", 0, 1e12,
+                 "sketch: the widest features that are also read as they are"),
+    KITH_INTEGER("sketch-depth", 1, 256, "sketch: independent partitions in an EMDE sketch"),
+    KITH_INTEGER("sketch-bits", 1, 8, "sketch: planes in each partition"),
+    KITH_CHOICE("expansion", NULL, "clique|star",
+                "sketch: how Cleora joins the institutions of an author"),
     {0},
 };
 
@@ -143,8 +143,13 @@ uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose)
 
 kith_norm kith_recipe_norm(const kith_options *recipe)
 {
-    if (kith_option_is(recipe, "norm", "batch")) return KITH_NORM_BATCH;
-    return kith_option_is(recipe, "norm", "layer") ? KITH_NORM_LAYER : KITH_NORM_NONE;
+    return (kith_norm)kith_max(kith_option_place(recipe, "norm"), KITH_NORM_NONE);
+}
+
+kith_activation kith_recipe_activation(const kith_options *recipe)
+{
+    const int place = kith_option_place(recipe, "activation");
+    return place < 0 ? KITH_RELU : (kith_activation)place;
 }
 
 kith_sketch_shape kith_recipe_sketch(const kith_options *recipe)

@@ -8,6 +8,16 @@
 /* The options of every model, and those that each family takes some of. */
 extern const kith_option kith_recipe_options[], kith_family_options[];
 
+/* Condensation takes these too. */
+#define KITH_PROTOCOL_OPTIONS                                                                   \
+    {"whole-graph", KITH_OPTION_FLAG, .help = "let nodes see later periods, as benchmarks do"}, \
+        KITH_CHOICE("period", NULL, "day|week|month|year", "how times are grouped")
+#define KITH_ENCODING_OPTIONS                                                            \
+    KITH_CHOICE("tokens", NULL, "sparse|dense|components",                               \
+                "how a graph network reads text, tags, categories and sparse matrices"), \
+        KITH_INTEGER("content-width", 1, 2048, "principal components of the features"),  \
+        KITH_INTEGER("cleora-width", 0, 2048, "width of the Cleora vectors; 0 for none")
+
 /* Whether a word is among some that spaces separate. */
 bool kith_words_have(const char *words, const char *word);
 
@@ -34,6 +44,7 @@ int kith_recipe_members(const kith_options *recipe);
 uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose);
 
 kith_norm kith_recipe_norm(const kith_options *recipe);
+kith_activation kith_recipe_activation(const kith_options *recipe);
 kith_sketch_shape kith_recipe_sketch(const kith_options *recipe);
 
 /* A bit per kith_split whose labels train. */

@@ -97,6 +97,8 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
     kith_scene *scene = (kith_scene *)feeder;
     const kith_stage *stage = scene->stage;
     kith_net *net = scene->net;
+    const kith_sparse tokens =
+        stage->sparse.cols ? kith_sparse_of(&stage->sparse) : (kith_sparse){0};
     if (!net->fixed) {
         KITH_TRY(draw(scene, examples, key));
         KITH_TRY(kith_net_arrange(net));
@@ -105,7 +107,11 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
         kith_tensor *input = scene->inputs[i];
         if (input->is_sparse)
             KITH_TRY(kith_feed_listed(net, input, &stage->sparse, scene->reach.nodes));
-        else if (!input->constant || !net->warm)
+        else if (input->constant && net->warm)
+            continue;
+        else if (stage->sparse.cols && i == scene->input_count - 1)
+            KITH_TRY(KITH_RUN(net->device, densify, input->value, &tokens, scene->reach.nodes));
+        else
             KITH_TRY(kith_matrix_gather(
                 input->value, kith_columns(stage->dense, i * input->value.cols, input->value.cols),
                 scene->reach.nodes));
@@ -140,7 +146,10 @@ kith_status kith_scene_open(kith_scene *scene, kith_examples examples)
     for (int i = 0; stage->dense.cols && i < scene->blocks; i++)
         scene->inputs[scene->input_count++] =
             kith_dense_input(net, rows, stage->dense.cols / scene->blocks);
-    if (stage->sparse.cols)
-        scene->inputs[scene->input_count++] = kith_listed_input(net, rows, stage->sparse.cols);
+    const kith_csr *tokens = &stage->sparse;
+    if (!tokens->cols) return net->status;
+    const bool full = 2 * kith_csr_entries(tokens) > tokens->rows * tokens->cols;
+    scene->inputs[scene->input_count++] =
+        (full ? kith_dense_input : kith_listed_input)(net, rows, tokens->cols);
     return net->status;
 }

@@ -38,7 +38,9 @@ kith_status kith_usual_schedule(kith_arena *arena, const kith_options *recipe,
                                 int checks, kith_schedule *out)
 {
     const int64_t asked = kith_asked_steps(recipe, epoch_steps);
-    const bool constant = kith_option_is(recipe, "schedule", "constant");
+    const bool drops = kith_option_is(recipe, "schedule", "drop");
+    const bool constant = drops || kith_option_is(recipe, "schedule", "constant");
+    if (kith_option_given(recipe, "checks")) checks = (int)kith_option_integer(recipe, "checks");
     *out = (kith_schedule){
         .cycles = {{
             .steps = asked ? asked : steps,
@@ -53,6 +55,11 @@ kith_status kith_usual_schedule(kith_arena *arena, const kith_options *recipe,
         .checks = checks,
         .patience = asked ? 0 : checks / 2,
     };
+    if (drops) {
+        out->cycles[1] = out->cycles[0];
+        out->cycles[1].peak /= 10;
+        out->cycles[0].steps -= out->cycles[1].steps /= 2;
+    }
     const double life = kith_option_number(recipe, "half-life");
     if (!training.periods || life == 0) return KITH_OK;
 

@@ -2,6 +2,8 @@
 #include "models/smooth.h"
 #include "nn/calibration.h"
 
+#include <string.h>
+
 /* A page's inputs and probabilities take at most this share of the memory that is left. */
 enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
 
@@ -10,6 +12,16 @@ kith_status kith_hold_margin(kith_arena *arena)
     char *untouched;
     return KITH_ALLOC(arena, &untouched,
                       kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
+}
+
+kith_status kith_collect(void *collector, const uint32_t *nodes, int64_t count,
+                         float *probabilities)
+{
+    kith_collector *to = collector;
+    (void)nodes;
+    to->next =
+        mempcpy(to->next, probabilities, (size_t)(count * to->classes) * sizeof *probabilities);
+    return KITH_OK;
 }
 
 static kith_status add_member(const kith_model *model, kith_inputs *inputs, kith_net *net,

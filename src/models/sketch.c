@@ -113,6 +113,8 @@ static kith_status open_inputs(kith_arena *arena, const kith_setting *setting,
     KITH_TRY(KITH_ALLOC(arena, &self, 1));
     *self = (kith_sketch_inputs){
         .inputs = {.feeder.feed = feed, .build = build}, .setting = setting, .arena = arena};
+    self->inputs.dense = &self->dense;
+    self->inputs.sparse = &self->raw;
     *out = &self->inputs;
     KITH_TRY(kith_json_own(arena, json_array(), &self->inputs.blocks));
     return kith_sketch_fill(self, nodes, count);
@@ -131,7 +133,7 @@ const kith_family kith_sketch_family = {
     .model = "sketch",
     .presets = "none",
     .options =
-        KITH_NETWORK_OPTIONS "layers width norm dropout input-dropout schedule l2 half-life "
+        KITH_NETWORK_OPTIONS "layers width norm dropout input-dropout schedule checks l2 half-life "
                              "cleora-width block-dropout folds raw-width sketch-depth sketch-bits",
     .stores_inputs = true,
     .fit = fit,

@@ -81,7 +81,7 @@ static kith_status set_targets(const trainer *t, const uint32_t *batch)
 {
     const kith_lesson *lesson = t->lesson;
     const kith_sparse classes = kith_sparse_of(&lesson->targets);
-    kith_weigh_rows(lesson, (kith_examples){batch, t->targets.rows},
+    kith_weigh_rows(lesson, &lesson->targets, (kith_examples){batch, t->targets.rows},
                     t->whole ? lesson->schedule.weights : NULL, t->row_weights);
     return KITH_RUN(lesson->net->device, densify, t->targets, &classes, batch);
 }

@@ -45,8 +45,8 @@ typedef struct {
  * examples keeps their order. */
 typedef struct {
     kith_net *net;
-    kith_net *judge;  /* runs the validation examples: net, or its twin */
-    kith_csr targets; /* the classes of each example */
+    kith_net *judge;                 /* runs the validation examples: net, or its twin */
+    kith_csr targets, valid_targets; /* the classes of each of net's examples, and of judge's */
     kith_criterion criterion;
     const float *class_weights; /* of the loss; or NULL */
     kith_examples train, valid;

@@ -33,8 +33,6 @@ kith_tensor *kith_linear_parts(kith_net *net, const char *name, kith_tensor *con
                                int count, int64_t width, kith_linear_options options);
 kith_tensor *kith_linear(kith_net *net, const char *name, kith_tensor *x, int64_t width);
 
-typedef enum { KITH_IDENTITY, KITH_RELU, KITH_LEAKY_RELU, KITH_ELU } kith_activation;
-
 /* residual + dropout(activation(norm(x))), in one pass. Zero leaves a step out. */
 typedef struct {
     kith_norm norm;

@@ -88,12 +88,12 @@ kith_status kith_net_arrange(kith_net *net)
     if (!net->spans) KITH_TRY(KITH_ALLOC(net->arena, &net->spans, 2 * tensors));
     for (kith_tensor *tensor = net->tensors; tensor; tensor = tensor->next) {
         if (tensor->is_sparse) continue;
-        if (is_kept(tensor)) {
-            tensor->value_at = kept;
-            kept += resize(&tensor->value, *tensor->rows);
-        } else {
-            count += list_spans(net, tensor, net->spans + count);
-        }
+        span *value = net->spans + count;
+        count += list_spans(net, tensor, value);
+        if (!is_kept(tensor)) continue;
+        tensor->value_at = kept;
+        kept += value->bytes;
+        *value = net->spans[--count];
     }
     KITH_TRY(grow(net, &net->kept, kept));
     KITH_TRY(grow(net, passing_slab(net), place(net->spans, count)));

@@ -48,17 +48,20 @@ static kith_status linear_backward(kith_net *net, kith_op *op)
     const kith_matrix dy = op->output->gradient;
     for (const linear_part *part = self->parts; part < self->parts + self->count; part++) {
         if (part->x->is_sparse) continue;
-        KITH_TRY(
-            KITH_RUN(net->device, gemm,
-                     &(kith_gemm){part->weight->gradient, kith_rows(part->x->value, 0, dy.rows), dy,
-                                  .transpose_a = true, .rows_vary = net->varies}));
+        if (!net->frozen)
+            KITH_TRY(
+                KITH_RUN(net->device, gemm,
+                         &(kith_gemm){part->weight->gradient, kith_rows(part->x->value, 0, dy.rows),
+                                      dy, .transpose_a = true, .rows_vary = net->varies}));
         if (!part->x->needs_gradient) continue;
         kith_gemm back = {
             .a = dy, .b = part->weight->operand, .transpose_b = true, .rows_vary = net->varies};
         KITH_TRY(kith_tensor_claim(part->x, dy.rows, &back.c, &back.accumulate));
         KITH_TRY(KITH_RUN(net->device, gemm, &back));
     }
-    return self->bias ? KITH_RUN(net->device, column_sums, self->bias->gradient.data, dy) : KITH_OK;
+    return self->bias && !net->frozen
+               ? KITH_RUN(net->device, column_sums, self->bias->gradient.data, dy)
+               : KITH_OK;
 }
 
 /* Layers that read the same rows of a sparse input share their transposition. */

@@ -109,6 +109,7 @@ struct kith_net {
 
     int64_t training_sweeps; /* since the parameters were initialised */
     bool trainable;
+    bool frozen;   /* a backward sweep may skip the parameters' gradients */
     bool warm;     /* the constants are computed */
     bool training; /* during this sweep */
     uint64_t key;  /* of this sweep's dropout */

@@ -4,13 +4,18 @@
 #define BETA2 0.999
 #define EPSILON 1e-8
 
+kith_status kith_optimiser_for(kith_arena *arena, kith_matrix values, kith_optimiser *out)
+{
+    out->steps = 0;
+    KITH_TRY(
+        kith_matrix_new(arena, values.device, values.rows, values.cols, values.dtype, &out->mean));
+    return kith_matrix_new(arena, values.device, values.rows, values.cols, values.dtype,
+                           &out->square);
+}
+
 kith_status kith_optimiser_new(kith_arena *arena, const kith_net *net, kith_optimiser *out)
 {
-    const int64_t rows = net->values.rows, cols = net->values.cols;
-    kith_device *device = net->device;
-    out->steps = 0;
-    KITH_TRY(kith_matrix_new(arena, device, rows, cols, device->precision, &out->mean));
-    return kith_matrix_new(arena, device, rows, cols, device->precision, &out->square);
+    return kith_optimiser_for(arena, net->rounded.data ? net->rounded : net->values, out);
 }
 
 kith_status kith_optimiser_reset(kith_optimiser *optimiser)
@@ -56,6 +61,18 @@ kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
             KITH_TRY(KITH_RUN(net->device, adamw, &job, p->gradient));
     }
     return KITH_OK;
+}
+
+kith_status kith_optimiser_move(kith_optimiser *optimiser, kith_matrix values, kith_matrix gradient,
+                                float rate)
+{
+    const kith_step_settings settings = {rate, .beta1 = (float)BETA1};
+    const kith_adamw job = {values,
+                            {0},
+                            optimiser->mean,
+                            optimiser->square,
+                            coefficients(settings, ++optimiser->steps)};
+    return KITH_RUN(values.device, adamw, &job, gradient);
 }
 
 kith_step_settings kith_cycle_at(const kith_cycle *cycle, int64_t step)

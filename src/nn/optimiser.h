@@ -21,6 +21,12 @@ KITH_NODISCARD kith_status kith_optimiser_reset(kith_optimiser *optimiser);
 KITH_NODISCARD kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
                                                kith_step_settings settings);
 
+/* The same for one fp32 matrix outside any net. */
+KITH_NODISCARD kith_status kith_optimiser_for(kith_arena *arena, kith_matrix values,
+                                              kith_optimiser *out);
+KITH_NODISCARD kith_status kith_optimiser_move(kith_optimiser *optimiser, kith_matrix values,
+                                               kith_matrix gradient, float rate);
+
 /* PyTorch's one-cycle schedule: two half cosines, up to the peak and down again. */
 typedef struct {
     int64_t steps;

@@ -46,8 +46,6 @@ static kith_status prepare_batch_norm(kith_net *net, transform *self)
 
 static kith_status transform_forward(kith_net *net, kith_op *op)
 {
-    static const float slopes[] = {
-        [KITH_IDENTITY] = 1, [KITH_RELU] = 0, [KITH_LEAKY_RELU] = 0.01F, [KITH_ELU] = 0};
     transform *self = (transform *)op;
     const kith_transform_steps *steps = &self->steps;
     if (self->notes) {
@@ -63,9 +61,8 @@ static kith_status transform_forward(kith_net *net, kith_op *op)
         .shift = self->shift ? self->shift->value.data : NULL,
         .mean = self->mean,
         .variance = self->variance,
-        .slope = slopes[steps->activation],
+        .activation = steps->activation,
         .dropout = {net->training ? steps->dropout : 0, net->key},
-        .elu = steps->activation == KITH_ELU,
         .groups = net->training ? steps->groups : (kith_column_groups){0},
     };
     if (steps->norm == KITH_NORM_BATCH) KITH_TRY(prepare_batch_norm(net, self));

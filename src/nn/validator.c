@@ -12,10 +12,9 @@ bool kith_is_better(kith_verdict verdict, kith_verdict other)
     return verdict.score != other.score ? verdict.score > other.score : verdict.loss < other.loss;
 }
 
-void kith_weigh_rows(const kith_lesson *lesson, kith_examples examples, const float *own,
-                     float *out)
+void kith_weigh_rows(const kith_lesson *lesson, const kith_csr *targets, kith_examples examples,
+                     const float *own, float *out)
 {
-    const kith_csr *targets = &lesson->targets;
     double total = 0;
     for (int64_t i = 0; own && i < examples.count; i++) total += own[examples.ids[i]];
     for (int64_t i = 0; i < examples.count; i++) {
@@ -53,8 +52,8 @@ kith_status kith_validator_new(kith_arena *arena, kith_device *device, const kit
     KITH_TRY(KITH_ALLOC(arena, &out->batch, lesson->judge ? lesson->judge->batch : 0));
     KITH_TRY(KITH_ALLOC(arena, &out->row_losses, count));
     KITH_TRY(KITH_ALLOC(arena, &out->row_weights, count));
-    kith_weigh_rows(lesson, out->examples, NULL, out->row_weights);
-    const kith_sparse targets = kith_sparse_of(&lesson->targets);
+    kith_weigh_rows(lesson, &lesson->valid_targets, out->examples, NULL, out->row_weights);
+    const kith_sparse targets = kith_sparse_of(&lesson->valid_targets);
     return KITH_RUN(device, densify, out->targets, &targets, out->examples.ids);
 }
 
@@ -134,7 +133,7 @@ static kith_status score_logits(const kith_validator *validator, kith_verdict *v
                       verdict->sharpness, 1));
     KITH_TRY(kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, logits.rows, logits.cols),
                                 sums));
-    const kith_ranked nodes = {probabilities, logits.rows, &validator->lesson->targets,
+    const kith_ranked nodes = {probabilities, logits.rows, &validator->lesson->valid_targets,
                                validator->examples.ids, criterion->min_precision};
     return measure(criterion, &nodes, &verdict->score);
 }

@@ -32,5 +32,5 @@ KITH_NODISCARD kith_status kith_mean_loss(const kith_loss *job, double *loss);
 
 /* Each example's weight in the loss: the mean of its classes' weights, times its own if there are
  * any. Those are first brought to a mean of one. */
-void kith_weigh_rows(const kith_lesson *lesson, kith_examples examples, const float *own,
-                     float *out);
+void kith_weigh_rows(const kith_lesson *lesson, const kith_csr *targets, kith_examples examples,
+                     const float *own, float *out);

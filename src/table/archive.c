@@ -8,6 +8,14 @@ kith_status kith_archive_new(kith_arena *arena, kith_archive *out)
     return kith_json_own(arena, json_object(), &out->about);
 }
 
+static kith_status add_entry(kith_archive *archive, const char *name, kith_matrix data)
+{
+    KITH_TRY(
+        KITH_RESERVE(archive->arena, &archive->entries, &archive->capacity, archive->count + 1));
+    archive->entries[archive->count++] = (kith_archive_entry){name, data};
+    return KITH_OK;
+}
+
 kith_status kith_archive_put(kith_archive *archive, kith_device *device, const char *group,
                              const char *name, kith_matrix data)
 {
@@ -19,10 +27,7 @@ kith_status kith_archive_put(kith_archive *archive, kith_device *device, const c
                         kith_dtype_bytes(kept.dtype)));
     KITH_TRY(
         KITH_RUN(device, copy, &(kith_copy){.y = kept, .x = data, .count = data.rows, .scale = 1}));
-    KITH_TRY(
-        KITH_RESERVE(archive->arena, &archive->entries, &archive->capacity, archive->count + 1));
-    archive->entries[archive->count++] = (kith_archive_entry){full_name, kept};
-    return KITH_OK;
+    return add_entry(archive, full_name, kept);
 }
 
 kith_status kith_archive_get(const kith_archive *archive, const char *group, const char *name,
@@ -39,4 +44,26 @@ kith_status kith_archive_get(const kith_archive *archive, const char *group, con
     }
     return kith_fail(KITH_EDATA, "%s is damaged: it has no array %s of the right shape",
                      archive->path, full_name);
+}
+
+kith_status kith_archive_nest(kith_archive *outer, const char *key, const kith_archive *inner)
+{
+    for (const kith_archive_entry *entry = inner->entries; entry < inner->entries + inner->count;
+         entry++) {
+        char *name;
+        KITH_TRY(kith_format(outer->arena, &name, "%s.%s", key, entry->name));
+        KITH_TRY(add_entry(outer, name, entry->data));
+    }
+    return kith_json_set(outer->about, key, json_incref(inner->about));
+}
+
+kith_status kith_archive_nested(const kith_archive *outer, const char *key, kith_archive *inner)
+{
+    const size_t length = strlen(key);
+    *inner = (kith_archive){outer->arena, outer->path, .about = json_object_get(outer->about, key)};
+    for (const kith_archive_entry *entry = outer->entries; entry < outer->entries + outer->count;
+         entry++)
+        if (strncmp(entry->name, key, length) == 0 && entry->name[length] == '.')
+            KITH_TRY(add_entry(inner, entry->name + length + 1, entry->data));
+    return KITH_OK;
 }

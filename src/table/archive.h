@@ -30,6 +30,13 @@ KITH_NODISCARD kith_status kith_archive_get(const kith_archive *archive, const c
                                             const char *name, kith_dtype dtype, int64_t rows,
                                             int64_t cols, kith_matrix *out);
 
+/* Keeps one archive within another: its object under this key, and its arrays under "key.name".
+ * Both directions share the arrays' memory. */
+KITH_NODISCARD kith_status kith_archive_nest(kith_archive *outer, const char *key,
+                                             const kith_archive *inner);
+KITH_NODISCARD kith_status kith_archive_nested(const kith_archive *outer, const char *key,
+                                               kith_archive *inner);
+
 KITH_NODISCARD kith_status kith_archive_save(kith_archive *archive, const char *path);
 
 /* Maps a file, and checks its version, layout and checksum. */

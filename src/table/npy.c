@@ -184,15 +184,17 @@ kith_status kith_npy_fail_not_finite(const char *path, int64_t row, int64_t col)
                      path, (long long)row, (long long)col);
 }
 
-kith_status kith_npy_write_header(const kith_file *file, int64_t rows, int64_t cols)
+kith_npy_header kith_npy_header_of(const char *descr, int64_t rows, int64_t cols)
 {
-    enum { BYTES = 2 * ALIGNMENT, START = 10 };
-    char header[BYTES] = MAGIC "\x01";
-    header[8] = BYTES - START;
-    const int length = snprintf(header + START, BYTES - START,
-                                "{'descr': '<f2', 'fortran_order': False, 'shape': (%lld, %lld), }",
-                                (long long)rows, (long long)cols);
-    memset(header + START + length, ' ', BYTES - START - length);
-    header[BYTES - 1] = '\n';
-    return kith_file_write(file, header, BYTES);
+    enum { BYTES = sizeof(kith_npy_header), START = 10 };
+    kith_npy_header header = {MAGIC "\x01"};
+    char second[24] = "";
+    if (cols >= 0) snprintf(second, sizeof second, " %lld", (long long)cols);
+    header.bytes[8] = BYTES - START;
+    const int length = snprintf(header.bytes + START, BYTES - START,
+                                "{'descr': '%s', 'fortran_order': False, 'shape': (%lld,%s), }",
+                                descr, (long long)rows, second);
+    memset(header.bytes + START + length, ' ', BYTES - START - length);
+    header.bytes[BYTES - 1] = '\n';
+    return header;
 }

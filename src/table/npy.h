@@ -36,5 +36,10 @@ int64_t kith_first_not_finite(const void *values, kith_dtype dtype, int64_t coun
 /* The error for such a value in a matrix. */
 KITH_NODISCARD kith_status kith_npy_fail_not_finite(const char *path, int64_t row, int64_t col);
 
-/* Starts a file that rows x cols float16 values, row-major, must follow. */
-KITH_NODISCARD kith_status kith_npy_write_header(const kith_file *file, int64_t rows, int64_t cols);
+/* The bytes that row-major values must follow. descr is NumPy's, such as "<f4". Negative cols gives
+ * one dimension. */
+typedef struct {
+    char bytes[128];
+} kith_npy_header;
+
+kith_npy_header kith_npy_header_of(const char *descr, int64_t rows, int64_t cols);

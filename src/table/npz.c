@@ -167,3 +167,23 @@ kith_status kith_npz_read(kith_arena *arena, const char *path, kith_csr *matrix)
         return damaged(&parts, "its arrays do not agree with its shape");
     return read_rows(arena, &parts, matrix);
 }
+
+kith_status kith_npz_write(const char *path, const kith_npz_member *list, int count)
+{
+    zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_EXCL, NULL);
+    if (!archive) return kith_fail(KITH_EIO, "cannot create %s", path);
+    bool added = true;
+    for (int i = 0; added && i < count; i++) {
+        zip_source_t *source = zip_source_buffer(archive, list[i].bytes, list[i].size, 0);
+        added = source && zip_file_add(archive, list[i].name, source, 0) == i;
+        if (!added) zip_source_free(source);
+        /* A fixed date keeps the bytes the same. */
+        added = added &&
+                zip_set_file_compression(archive, (zip_uint64_t)i, ZIP_CM_DEFLATE, 1) == 0 &&
+                zip_file_set_dostime(archive, (zip_uint64_t)i, 0, 0x21, 0) == 0;
+    }
+    if (added && zip_close(archive) == 0) return KITH_OK;
+    kith_error_set("cannot write %s: %s", path, zip_strerror(archive));
+    zip_discard(archive);
+    return KITH_EIO;
+}

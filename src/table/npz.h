@@ -7,3 +7,13 @@
 /* Reads a CSR matrix. Its values are finite and its indices rise strictly within a row: repeated
  * entries are summed, as SciPy would. */
 KITH_NODISCARD kith_status kith_npz_read(kith_arena *arena, const char *path, kith_csr *matrix);
+
+/* A whole .npy file in memory. */
+typedef struct {
+    const char *name; /* with its ending */
+    const void *bytes;
+    size_t size;
+} kith_npz_member;
+
+/* Writes straight to path: pass a draft's (base/file.h). */
+KITH_NODISCARD kith_status kith_npz_write(const char *path, const kith_npz_member *list, int count);

@@ -128,7 +128,7 @@ static kith_status eval(const kith_task *task)
     uint32_t *nodes;
     int64_t count;
     KITH_TRY(kith_task_device(task, &device));
-    KITH_TRY(kith_task_model_and_graph(task, &model, &graph));
+    KITH_TRY(kith_task_model_and_graph(task, device, &model, &graph));
     KITH_TRY(choose_splits(task, &model, &splits));
     KITH_TRY(kith_nodes_in(task->arena, &graph, splits, true, &nodes, &count));
     if (count == 0)

@@ -136,12 +136,12 @@ static kith_status write_table(const predictions *p, const kith_node_type *type,
     return kith_table_write(path, columns, FIXED_COLUMNS + extra, count);
 }
 
-static kith_status score(const kith_task *task, kith_model *model, const kith_graph *graph,
-                         const uint32_t *nodes, int64_t count, predictions *p)
+static kith_status score(const kith_task *task, kith_device *device, kith_model *model,
+                         const kith_graph *graph, const uint32_t *nodes, int64_t count,
+                         predictions *p)
 {
     const kith_options *options = task->options;
     const int64_t classes = model->decision.classes;
-    kith_device *device;
     uint32_t *order;
     *p = (predictions){task->arena, model, kith_option_integer(options, "top"),
                        .least = kith_option_number(options, "min-probability")};
@@ -154,7 +154,6 @@ static kith_status score(const kith_task *task, kith_model *model, const kith_gr
                   KITH_SHOW(name));
         break;
     }
-    KITH_TRY(kith_task_device(task, &device));
     KITH_TRY(KITH_ALLOC(task->arena, &p->place, graph->labels.of_node.rows));
     KITH_TRY(KITH_ALLOC(task->arena, &p->chosen, classes));
     KITH_TRY(KITH_ALLOC(task->arena, &p->answers, count));
@@ -168,6 +167,7 @@ static kith_status score(const kith_task *task, kith_model *model, const kith_gr
 
 static kith_status predict(const kith_task *task)
 {
+    kith_device *device;
     kith_model model;
     kith_graph graph;
     kith_draft draft;
@@ -175,11 +175,12 @@ static kith_status predict(const kith_task *task)
     int64_t count, abstained = 0;
     predictions p;
     KITH_TRY(kith_table_check_name(task->output));
-    KITH_TRY(kith_task_model_and_graph(task, &model, &graph));
+    KITH_TRY(kith_task_device(task, &device));
+    KITH_TRY(kith_task_model_and_graph(task, device, &model, &graph));
     KITH_TRY(kith_draft_begin(task->arena, task->output, &draft));
     KITH_TRY(kith_nodes_in(task->arena, &graph, kith_task_splits(task), false, &nodes, &count));
     if (count == 0) kith_note("there are no nodes to predict, so the table is empty");
-    KITH_TRY(score(task, &model, &graph, nodes, count, &p));
+    KITH_TRY(score(task, device, &model, &graph, nodes, count, &p));
     KITH_TRY(kith_progress("writing", 0, 0));
     KITH_TRY(write_table(&p, &graph.types[graph.labels.type], nodes, count, draft.path));
     KITH_TRY(kith_draft_publish(&draft));

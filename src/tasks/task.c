@@ -2,6 +2,7 @@
 
 #include "base/job.h"
 #include "graph/schema.h"
+#include "models/lens.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,11 +22,18 @@ const kith_option kith_device_options[] = {
     {0},
 };
 
+const kith_option kith_course_options[] = {
+    {"validate-on", KITH_OPTION_TEXT, NULL, "GRAPH",
+     .help = "take the validation nodes from this graph, such as a condensed graph's source"},
+    {0},
+};
+
 const kith_operation *kith_operation_at(size_t index)
 {
     static const kith_operation *const operations[] = {
         &kith_import_operation,   &kith_info_operation,    &kith_synth_operation,
         &kith_train_operation,    &kith_predict_operation, &kith_eval_operation,
+        &kith_condense_operation, &kith_search_operation,  &kith_export_operation,
         &kith_selftest_operation,
     };
     return index < (size_t)KITH_COUNT(operations) ? operations[index] : NULL;
@@ -60,6 +68,13 @@ void kith_report_free(char *report)
     free(report);
 }
 
+kith_status kith_task_check_apart(const kith_task *task, const char *input)
+{
+    if (!task->output || !kith_paths_overlap(task->output, input)) return KITH_OK;
+    return kith_fail(KITH_EUSAGE, "the output %s would overwrite the input %s", task->output,
+                     input);
+}
+
 static kith_status check_paths(const kith_operation *operation, const kith_task *task)
 {
     if (operation->output && (!task->output || !*task->output))
@@ -71,10 +86,7 @@ static kith_status check_paths(const kith_operation *operation, const kith_task 
             return kith_fail(KITH_EUSAGE, "%s needs a path for %s", operation->name,
                              operation->inputs[i]);
         /* A graph may be imported into the folder of its tables. */
-        if (task->output && operation != &kith_import_operation &&
-            kith_paths_overlap(task->output, input))
-            return kith_fail(KITH_EUSAGE, "the output %s would overwrite the input %s",
-                             task->output, input);
+        if (operation != &kith_import_operation) KITH_TRY(kith_task_check_apart(task, input));
     }
     return KITH_OK;
 }
@@ -113,7 +125,8 @@ kith_status kith_task_device(const kith_task *task, kith_device **device)
                             kith_option_text(task->options, "precision"), device);
 }
 
-kith_status kith_task_model_and_graph(const kith_task *task, kith_model *model, kith_graph *graph)
+kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model,
+                                      kith_graph *graph)
 {
     kith_graph stored;
     if (kith_path_is_graph(task->inputs[0]))
@@ -121,8 +134,27 @@ kith_status kith_task_model_and_graph(const kith_task *task, kith_model *model, 
                          task->inputs[0]);
     KITH_TRY(kith_model_open(task->arena, task->inputs[0], model));
     KITH_TRY(kith_graph_open(task->arena, task->inputs[1], &stored));
-    return kith_schema_bind(task->arena, json_object_get(model->archive.about, "schema"), &stored,
-                            graph);
+    return kith_lens_bind(task->arena, device, model->lens,
+                          json_object_get(model->archive.about, "schema"), &stored, false, graph);
+}
+
+kith_status kith_task_course(const kith_task *task, kith_course *course)
+{
+    const char *path = kith_option_text(task->options, "validate-on");
+    kith_graph *graphs, stored;
+    json_t *schema;
+    KITH_TRY(KITH_ALLOC(task->arena, &graphs, 2));
+    *course = (kith_course){.graph = graphs, .given = task->options->given};
+    KITH_TRY(kith_task_device(task, &course->device));
+    KITH_TRY(kith_graph_open(task->arena, task->inputs[0], graphs));
+    KITH_TRY(kith_lens_open(task->arena, graphs, &course->lens));
+    if (!path || graphs->labels.type < 0) return KITH_OK; /* training refuses the latter */
+    KITH_TRY(kith_task_check_apart(task, path));
+    KITH_TRY(kith_graph_open(task->arena, path, &stored));
+    KITH_TRY(kith_schema_of(task->arena, graphs, &schema));
+    course->valid = &graphs[1];
+    return kith_lens_bind(task->arena, course->device, course->lens, schema, &stored, true,
+                          &graphs[1]);
 }
 
 unsigned kith_task_splits(const kith_task *task)

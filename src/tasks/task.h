@@ -13,20 +13,27 @@ typedef struct {
 } kith_task;
 
 extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
-    kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation;
+    kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation,
+    kith_condense_operation, kith_search_operation, kith_export_operation;
 
 /* Tables that several operations include. */
-extern const kith_option kith_job_options[], kith_device_options[];
+extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[];
 
 /* Checks the task's paths and options, runs body as a job, and hands over the report. */
 KITH_NODISCARD kith_status kith_task_run(const kith_operation *operation, kith_task task,
                                          kith_status (*body)(const kith_task *), char **report);
 
+/* For an input that an option names. */
+KITH_NODISCARD kith_status kith_task_check_apart(const kith_task *task, const char *input);
+
 KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device **device);
 
 /* Opens the model that is the task's first input, and binds the graph that is its second to it. */
-KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_model *model,
-                                                     kith_graph *graph);
+KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device,
+                                                     kith_model *model, kith_graph *graph);
+
+/* The graph that is the task's first input, with its lens and the graph of --validate-on. */
+KITH_NODISCARD kith_status kith_task_course(const kith_task *task, kith_course *course);
 
 /* A bit per kith_split that --split allows. */
 unsigned kith_task_splits(const kith_task *task);

@@ -5,8 +5,8 @@ const kith_operation kith_train_operation = {
     "train a model on a graph's labels",
     {"GRAPH"},
     "MODEL",
-    {kith_recipe_options, kith_family_options, kith_seed_options, kith_device_options,
-     kith_job_options},
+    {kith_recipe_options, kith_course_options, kith_family_options, kith_seed_options,
+     kith_device_options, kith_job_options},
 };
 
 static kith_status train(const kith_task *task)
@@ -14,14 +14,16 @@ static kith_status train(const kith_task *task)
     if (kith_path_is_folder(task->output) && !kith_path_is_ensemble(task->output))
         return kith_fail(KITH_EIO, "cannot write %s: it is a folder, and not a model",
                          task->output);
-    kith_device *device;
-    kith_graph graph;
+    kith_course course;
+    kith_model model;
     kith_draft draft;
-    KITH_TRY(kith_task_device(task, &device));
-    KITH_TRY(kith_graph_open(task->arena, task->inputs[0], &graph));
     KITH_TRY(kith_draft_begin(task->arena, task->output, &draft));
+    KITH_TRY(kith_task_course(task, &course));
     draft.changes_kind = true;
-    KITH_TRY(kith_model_train(device, &graph, task->options->given, draft.path, task->report));
+    course.folder = draft.path;
+    KITH_TRY(kith_model_fit(task->arena, &course, &model, task->report));
+    KITH_TRY(kith_model_save(course.device, &model, draft.path));
+    KITH_TRY(kith_model_describe(&model, task->report));
     return kith_draft_publish(&draft);
 }
 

@@ -1,4 +1,4 @@
-"""Outputs and gradients of PyTorch Geometric's layers, in two-layer networks on an awkward graph."""
+"""Outputs and gradients of PyTorch Geometric's two-layer networks on an awkward graph."""
 
 import torch
 from torch import nn

@@ -15,6 +15,9 @@ static kith_status call(const char *name, const char *const *inputs, const char 
     if (strcmp(name, "synth") == 0) return kith_synth(output, options, text);
     if (strcmp(name, "train") == 0) return kith_train(inputs[0], output, options, text);
     if (strcmp(name, "eval") == 0) return kith_eval(inputs[0], inputs[1], options, text);
+    if (strcmp(name, "condense") == 0) return kith_condense(inputs[0], output, options, text);
+    if (strcmp(name, "search") == 0) return kith_search(inputs[0], output, options, text);
+    if (strcmp(name, "export") == 0) return kith_export(inputs[0], output, options, text);
     assert_string_equal(name, "predict");
     return kith_predict(inputs[0], inputs[1], output, options, text);
 }

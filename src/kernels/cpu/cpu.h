@@ -31,6 +31,7 @@
     X(pass)              \
     X(pass_backward)     \
     X(loss)              \
+    X(mismatch)          \
     X(add_probabilities) \
     X(adamw)             \
     X(adamw_sparse)      \

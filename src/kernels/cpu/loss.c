@@ -88,3 +88,28 @@ kith_status KERNEL(add_probabilities)(kith_device *device, kith_matrix y, kith_m
     }
     return KITH_OK;
 }
+
+kith_status KERNEL(mismatch)(kith_device *device, const kith_mismatch *job)
+{
+    const int64_t cols = job->x.cols;
+    (void)device;
+#pragma omp parallel for if (worth_threads(job->x.rows * cols))
+    for (int64_t r = 0; r < job->x.rows; r++) {
+        const float *x = kith_matrix_at(job->x, r, 0), *goal = kith_matrix_at(job->goal, r, 0);
+        float *dx = kith_matrix_at(job->dx, r, 0), own = 0, other = 0, both = 0;
+        INDEPENDENT
+        for (int64_t j = 0; j < cols; j++) {
+            own += x[j] * x[j];
+            other += goal[j] * goal[j];
+            both += x[j] * goal[j];
+        }
+        const float lengths = sqrtf(own) * sqrtf(other) + KITH_COSINE_EPSILON;
+        const float along = both / lengths * sqrtf(other) / lengths * inverse_or_zero(sqrtf(own));
+        const float of_x = job->weight * (job->squared ? 2 : along);
+        const float of_goal = job->weight * (job->squared ? 2 : 1 / lengths);
+        INDEPENDENT
+        for (int64_t j = 0; j < cols; j++) dx[j] = of_x * x[j] - of_goal * goal[j];
+        job->distances[r] = job->squared ? own + other - 2 * both : 1 - both / lengths;
+    }
+    return KITH_OK;
+}

@@ -26,22 +26,26 @@ typedef struct {
 } sweep;
 
 typedef struct {
-    bool bf16, elu;
+    bool bf16;
+    kith_activation activation;
 } variant;
 
-#define SPECIALISE(function, s, ...)                           \
-    do {                                                       \
-        const bool bf16 = (s)->job->x.dtype == KITH_BF16;      \
-        const bool elu = (s)->job->elu;                        \
-        if (bf16 && elu)                                       \
-            function((variant){true, true}, s, __VA_ARGS__);   \
-        else if (bf16)                                         \
-            function((variant){true, false}, s, __VA_ARGS__);  \
-        else if (elu)                                          \
-            function((variant){false, true}, s, __VA_ARGS__);  \
-        else                                                   \
-            function((variant){false, false}, s, __VA_ARGS__); \
-    } while (0)
+#define BY_DTYPE(activation, function, s, ...)                  \
+    if ((s)->job->x.dtype == KITH_BF16)                         \
+        function((variant){true, activation}, s, __VA_ARGS__);  \
+    else                                                        \
+        function((variant){false, activation}, s, __VA_ARGS__); \
+    break
+
+#define SPECIALISE(function, s, ...)                                       \
+    switch ((s)->job->activation) {                                        \
+    case KITH_ELU: BY_DTYPE(KITH_ELU, function, s, __VA_ARGS__);           \
+    case KITH_RELU6: BY_DTYPE(KITH_RELU6, function, s, __VA_ARGS__);       \
+    case KITH_SIGMOID: BY_DTYPE(KITH_SIGMOID, function, s, __VA_ARGS__);   \
+    case KITH_TANH: BY_DTYPE(KITH_TANH, function, s, __VA_ARGS__);         \
+    case KITH_SOFTPLUS: BY_DTYPE(KITH_SOFTPLUS, function, s, __VA_ARGS__); \
+    default: BY_DTYPE(KITH_RELU, function, s, __VA_ARGS__);                \
+    }
 
 KITH_INLINE float inverse_deviation(float variance)
 {
@@ -62,7 +66,7 @@ KITH_INLINE sweep start_sweep(const kith_pass *job, row_buffers buffers)
         .along = memset(own_row(buffers, ALONG), 0, bytes),
         .widened = own_row(buffers, WIDENED),
         .zeros = memset(own_row(buffers, ZEROS), 0, bytes),
-        .slope = job->slope,
+        .slope = kith_slope_below_zero(job->activation),
         .kept = 1 / ((1 - job->dropout.rate) * (1 - job->groups.rate)),
         .draws = memset(own_row(buffers, DRAWS), 0xff, bytes),
         .least_draw = kith_least_kept_draw(job->dropout.rate),
@@ -132,8 +136,7 @@ KITH_INLINE void forward_row(variant v, const sweep *shared, const void *residua
     INDEPENDENT
     for (int32_t j = 0; j < s.cols; j++) {
         const float input = centred_at(v, &s, j) * s.scale[j] + s.shift[j];
-        const float below = v.elu ? kith_exp(-fabsf(input)) - 1 : s.slope * input;
-        const float output = (input > 0 ? input : below) * dropout_at(&s, j);
+        const float output = kith_activate(v.activation, s.slope, input) * dropout_at(&s, j);
         store(y, j, output + load(residual, j, v.bf16), v.bf16);
     }
 }
@@ -161,8 +164,8 @@ kith_status KERNEL(pass)(kith_device *device, const kith_pass *job)
 KITH_INLINE float gradient_at(variant v, const sweep *s, int32_t j, float centred)
 {
     const float input = centred * s->scale[j] + s->shift[j];
-    const float below = v.elu ? kith_exp(-fabsf(input)) : s->slope;
-    return load(s->dy, j, v.bf16) * (input > 0 ? 1 : below) * dropout_at(s, j);
+    return load(s->dy, j, v.bf16) * kith_activation_slope(v.activation, s->slope, input) *
+           dropout_at(s, j);
 }
 
 /* Adds the row to the columns' sums, and finds what layer norm's moments add to its dx. */

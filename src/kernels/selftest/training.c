@@ -35,6 +35,23 @@ static void measure(const pass_trial *p, group g, double *mean, double *deviatio
     *deviation = normed ? sqrt(squares - sum * sum + KITH_NORM_EPSILON) : 1;
 }
 
+static double activate(kith_activation activation, double x, double *slope)
+{
+    const double sigmoid = 1 / (1 + exp(-x)), leak = x > 0 ? 1 : 0.01;
+    const double curves[KITH_ACTIVATIONS][2] = {
+        [KITH_IDENTITY] = {x, 1},
+        [KITH_RELU] = {fmax(x, 0), x > 0},
+        [KITH_LEAKY_RELU] = {leak * x, leak},
+        [KITH_ELU] = {x > 0 ? x : expm1(x), fmin(exp(x), 1)},
+        [KITH_RELU6] = {fmin(fmax(x, 0), 6), x > 0 && x < 6},
+        [KITH_SIGMOID] = {sigmoid, sigmoid * (1 - sigmoid)},
+        [KITH_TANH] = {tanh(x), 1 - tanh(x) * tanh(x)},
+        [KITH_SOFTPLUS] = {log1p(exp(x)), sigmoid},
+    };
+    *slope = curves[activation][1];
+    return curves[activation][0];
+}
+
 /* Sets y, and leaves in dy the gradient at the standardised value. */
 static void expect_element(pass_trial *p, int64_t i, int64_t j, double standard)
 {
@@ -45,11 +62,10 @@ static void expect_element(pass_trial *p, int64_t i, int64_t j, double standard)
     const uint64_t key = kith_random(job->dropout.key, (uint64_t)i);
     const double kept = kith_dropout_factor(job->dropout.rate, key, (uint32_t)j) *
                         kith_dropout_factor(job->groups.rate, ~key, (uint32_t)(j / GROUP_COLS));
-    const double below = job->elu ? expm1(input) : job->slope * input;
-    const double slope_below = job->elu ? exp(input) : job->slope;
-    const double slope = kept * (input > 0 ? 1 : slope_below);
-    AT(p->y, i, j) =
-        kept * (input > 0 ? input : below) + (job->residual.data ? AT(p->residual, i, j) : 0);
+    double slope;
+    const double output = activate(job->activation, input, &slope);
+    slope *= kept;
+    AT(p->y, i, j) = kept * output + (job->residual.data ? AT(p->residual, i, j) : 0);
     AT(p->dshift, 0, j) += normed * slope * AT(p->dy, i, j);
     AT(p->dgain, 0, j) += normed * slope * AT(p->dy, i, j) * standard;
     AT(p->dy, i, j) *= slope * gain;
@@ -95,9 +111,8 @@ static kith_status run_pass(kith_trial *t, pass_trial *p)
                          .mean = mean.m.data,
                          .variance = variance.m.data};
     p->job.norm = (kith_norm)kith_trial_pick(t, 3);
-    p->job.slope = 0.5F * (float)kith_trial_pick(t, 3);
+    p->job.activation = (kith_activation)kith_trial_pick(t, KITH_ACTIVATIONS);
     p->job.dropout = (kith_dropout){0.3F * (float)kith_trial_pick(t, 2), t->key};
-    p->job.elu = kith_trial_pick(t, 3) == 0;
     uint32_t *ends;
     KITH_TRY(KITH_ALLOC(t->arena, &ends, t->cols));
     for (uint32_t j = 0; j < t->cols; j++) ends[j / GROUP_COLS] = j + 1;
@@ -259,8 +274,40 @@ static kith_status try_adamw_sparse(kith_trial *t)
     return try_optimiser(t, true);
 }
 
+static kith_status try_mismatch(kith_trial *t)
+{
+    kith_sample dx, x, goal, distances;
+    KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, KITH_F32, &dx));
+    KITH_TRY(kith_trial_range(t, t->rows, t->cols, KITH_F32, 0.2, 1, &x));
+    KITH_TRY(kith_trial_range(t, t->rows, t->cols, KITH_F32, -1.2, 1, &goal));
+    KITH_TRY(kith_trial_vector(t, t->rows, &distances));
+    const kith_mismatch job = {dx.m, x.m, goal.m, kith_trial_pick(t, 2), 0.5F, distances.m.data};
+    KITH_TRY(KITH_RUN(t->device, mismatch, &job));
+    for (int64_t i = 0; i < t->rows; i++) {
+        double own = 0, other = 0, both = 0, apart = 0;
+        for (int64_t j = 0; j < t->cols; j++) {
+            own += AT(x, i, j) * AT(x, i, j);
+            other += AT(goal, i, j) * AT(goal, i, j);
+            both += AT(x, i, j) * AT(goal, i, j);
+            apart += pow(AT(x, i, j) - AT(goal, i, j), 2);
+        }
+        const double q = sqrt(own * other) + KITH_COSINE_EPSILON;
+        AT(distances, 0, i) = job.squared ? apart : 1 - both / q;
+        for (int64_t j = 0; j < t->cols; j++)
+            AT(dx, i, j) =
+                job.squared ? AT(x, i, j) - AT(goal, i, j)
+                            : (both * sqrt(other / own) * AT(x, i, j) / q - AT(goal, i, j)) / q / 2;
+    }
+    KITH_TRY(kith_trial_expect(t, dx, 5));
+    return kith_trial_expect(t, distances, job.squared ? 4 * (double)t->cols : 2);
+}
+
 const kith_trial_kind kith_training_trials[] = {
-    {"pass, pass_backward", try_pass},        {"loss", try_loss},
-    {"add_probabilities", try_probabilities}, {"adamw", try_adamw},
-    {"adamw_sparse", try_adamw_sparse},       {0},
+    {"mismatch", try_mismatch},
+    {"pass, pass_backward", try_pass},
+    {"loss", try_loss},
+    {"add_probabilities", try_probabilities},
+    {"adamw", try_adamw},
+    {"adamw_sparse", try_adamw_sparse},
+    {0},
 };

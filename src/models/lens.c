@@ -1,0 +1,206 @@
+#include "models/lens.h"
+
+#include "base/job.h"
+#include "graph/classes.h"
+#include "graph/csr.h"
+#include "graph/schema.h"
+
+#include <string.h>
+
+#define LENS_FILE "%s/source.safetensors"
+
+/* Condensation makes sparse features dense, so wider ones are replaced by their components. So are
+ * those that fill their matrix: centred, they train the evaluator several points better. */
+enum { WIDEST_TOKENS = 8192, MOST_TOKEN_CELLS = 1 << 28 };
+
+static kith_status open_rows(kith_arena *arena, kith_device *device, const kith_model *lens,
+                             const kith_graph *graph, bool hide_unseen, int64_t most,
+                             uint32_t **nodes, int64_t *count, kith_inputs **rows)
+{
+    kith_protocol protocol = lens->protocol;
+    kith_survey *survey;
+    kith_setting *setting;
+    protocol.hide_unseen = hide_unseen;
+    KITH_TRY(kith_survey_open(arena, graph, &protocol, &survey));
+    KITH_TRY(kith_nodes_in(arena, graph, hide_unseen ? ~(1U << KITH_SPLIT_UNSEEN) : ~0U, false,
+                           nodes, count));
+    if (*count == 0) return kith_fail(KITH_EDATA, "%s has no nodes to encode", graph->path);
+    *count = kith_min(*count, most);
+    KITH_TRY(kith_survey_sort(survey, *nodes, *count));
+    KITH_TRY(KITH_ALLOC(arena, &setting, 1));
+    *setting = (kith_setting){lens->family, device, survey, (kith_options *)&lens->recipe,
+                              .archive = (kith_archive *)&lens->archive};
+    return lens->family->open(arena, setting, *nodes, *count, rows);
+}
+
+kith_status kith_lens_fit(kith_arena *arena, kith_device *device, const kith_graph *graph,
+                          json_t *given, kith_model *lens)
+{
+    KITH_SCRATCH(scratch);
+    const bool sketched = graph->type_count > 1 || graph->types->column_count == 0;
+    kith_course course = {device, graph, .encoders_only = true};
+    KITH_TRY(kith_json_own(&scratch, json_copy(given), &course.given));
+    KITH_TRY(kith_json_set(course.given, "model", json_string(sketched ? "sketch" : "mlp")));
+    if (sketched) KITH_TRY(kith_json_set(course.given, "raw-width", json_integer(0)));
+    KITH_TRY(kith_model_fit(arena, &course, lens, NULL));
+    if (!kith_option_given(&lens->recipe, "tokens") || json_object_get(given, "tokens"))
+        return KITH_OK;
+
+    uint32_t *nodes;
+    int64_t count;
+    kith_inputs *rows;
+    KITH_TRY(open_rows(&scratch, device, lens, graph, true, 1, &nodes, &count, &rows));
+    const int64_t tokens = rows->sparse->cols;
+    if (tokens && tokens <= kith_min(WIDEST_TOKENS, MOST_TOKEN_CELLS / graph->types[0].count))
+        return KITH_OK;
+    KITH_TRY(kith_json_set(course.given, "tokens", json_string("components")));
+    return kith_model_fit(arena, &course, lens, NULL);
+}
+
+/* Row i of these belongs to nodes[i]. */
+static kith_status add_dense(kith_arena *arena, kith_matrix rows, const uint32_t *nodes,
+                             kith_node_type *type)
+{
+    float *values;
+    KITH_TRY(KITH_ALLOC(arena, &values, type->count * rows.cols));
+    type->columns[type->column_count++] = (kith_column){
+        "dense", KITH_COLUMN_DENSE, true, .width = rows.cols, .dtype = KITH_F32, .dense = values};
+    return kith_matrix_scatter(kith_host_matrix(values, KITH_F32, type->count, rows.cols), rows,
+                               nodes);
+}
+
+static kith_status add_sparse(kith_arena *arena, const kith_csr *rows, const uint32_t *nodes,
+                              kith_node_type *type)
+{
+    uint64_t *offset;
+    uint32_t *index;
+    float *value;
+    KITH_TRY(KITH_ALLOC(arena, &offset, type->count + 1));
+    KITH_TRY(KITH_ALLOC(arena, &index, kith_csr_entries(rows)));
+    KITH_TRY(KITH_ALLOC(arena, &value, kith_csr_entries(rows)));
+    for (int64_t i = 0; i < rows->rows; i++)
+        offset[nodes[i] + 1] = (uint64_t)kith_csr_degree(rows, i);
+    for (int64_t node = 0; node < type->count; node++) offset[node + 1] += offset[node];
+    for (int64_t i = 0; i < rows->rows; i++) {
+        const size_t size = (size_t)kith_csr_degree(rows, i);
+        memcpy(index + offset[nodes[i]], rows->index + rows->offset[i], size * sizeof *index);
+        memcpy(value + offset[nodes[i]], rows->value + rows->offset[i], size * sizeof *value);
+    }
+    type->columns[type->column_count++] =
+        (kith_column){"tokens", KITH_COLUMN_SPARSE, true, .width = rows->cols,
+                      .sparse = {type->count, rows->cols, offset, index, value}};
+    return KITH_OK;
+}
+
+/* All relations as one; or else a loop on each node. */
+static kith_status merge_relations(kith_arena *arena, const kith_graph *graph, bool loops,
+                                   kith_relation *out)
+{
+    KITH_SCRATCH(scratch);
+    const int64_t nodes = graph->types[graph->labels.type].count;
+    const kith_relation *end = graph->relations + (loops ? 0 : graph->relation_count);
+    int64_t room = loops ? nodes : 0, count = 0;
+    bool weighted = false, timed = false;
+    for (const kith_relation *relation = graph->relations; relation < end; relation++) {
+        room += kith_csr_entries(&relation->forward.edges);
+        weighted |= relation->forward.edges.value != NULL;
+        timed |= relation->forward.time != NULL;
+    }
+    uint32_t *from, *to;
+    float *weight;
+    double *time;
+    KITH_TRY(KITH_ALLOC(&scratch, &from, room));
+    KITH_TRY(KITH_ALLOC(&scratch, &to, room));
+    KITH_TRY(KITH_ALLOC(&scratch, &weight, room));
+    KITH_TRY(KITH_ALLOC(&scratch, &time, room));
+    for (; loops && count < nodes; count++) from[count] = to[count] = (uint32_t)count;
+    for (const kith_relation *relation = graph->relations; relation < end; relation++) {
+        const kith_adjacency *a = &relation->forward;
+        for (uint64_t e = 0, row = 0; e < a->edges.offset[nodes]; e++) {
+            while (a->edges.offset[row + 1] == e) row++;
+            if (relation->undirected && a->edges.index[e] < row) continue;
+            from[count] = (uint32_t)row;
+            to[count] = a->edges.index[e];
+            if (weighted) weight[count] = a->edges.value ? a->edges.value[e] : 1;
+            if (timed) time[count] = a->time ? a->time[e] : NAN;
+            count++;
+        }
+    }
+    *out = (kith_relation){"edges", .undirected = true};
+    return kith_relation_build(arena,
+                               &(kith_edge_list){nodes, nodes, count, from, to,
+                                                 weighted ? weight : NULL, timed ? time : NULL},
+                               out);
+}
+
+static kith_status check_real(const kith_graph *graph)
+{
+    if (!kith_graph_is_encoded(graph)) return KITH_OK;
+    return kith_fail(KITH_EDATA,
+                     "%s is a condensed graph, whose nodes are not real: give its source instead",
+                     graph->path);
+}
+
+kith_status kith_lens_apply(kith_arena *arena, kith_device *device, const kith_model *lens,
+                            const kith_graph *graph, bool hide_unseen, kith_graph *out)
+{
+    KITH_SCRATCH(scratch);
+    kith_graph bound;
+    uint32_t *nodes;
+    int64_t count;
+    kith_inputs *rows;
+    kith_node_type *type;
+    KITH_TRY(check_real(graph));
+    KITH_TRY(
+        kith_schema_bind(arena, json_object_get(lens->archive.about, "schema"), graph, &bound));
+    KITH_TRY(
+        open_rows(&scratch, device, lens, &bound, hide_unseen, INT64_MAX, &nodes, &count, &rows));
+    KITH_TRY(KITH_ALLOC(arena, &type, 1));
+    *type = bound.types[bound.labels.type];
+    type->column_count = 0;
+    KITH_TRY(KITH_ALLOC(arena, &type->columns, 2));
+    if (rows->dense->cols) KITH_TRY(add_dense(arena, *rows->dense, nodes, type));
+    if (rows->sparse->cols) KITH_TRY(add_sparse(arena, rows->sparse, nodes, type));
+
+    *out = (kith_graph){bound.path, bound.clock, 1, 1, type, .labels = bound.labels};
+    out->labels.type = 0;
+    KITH_TRY(KITH_ALLOC(arena, &out->relations, 1));
+    return merge_relations(arena, &bound, !kith_lens_keeps_edges(lens), out->relations);
+}
+
+kith_status kith_lens_save(kith_device *device, kith_model *lens, const char *folder)
+{
+    char *path;
+    KITH_TRY(kith_format(lens->archive.arena, &path, LENS_FILE, folder));
+    return kith_model_save(device, lens, path);
+}
+
+kith_status kith_lens_open(kith_arena *arena, const kith_graph *graph, const kith_model **lens)
+{
+    char *path;
+    kith_model *opened = NULL;
+    if (kith_graph_is_encoded(graph)) {
+        if (graph->type_count != 1 || graph->relation_count != 1)
+            return kith_fail(KITH_EDATA,
+                             "%s is damaged: a condensed graph has one type and one relation",
+                             graph->path);
+        KITH_TRY(kith_format(arena, &path, LENS_FILE, graph->path));
+        KITH_TRY(KITH_ALLOC(arena, &opened, 1));
+        KITH_TRY(kith_model_open(arena, path, opened));
+    }
+    *lens = opened;
+    return KITH_OK;
+}
+
+kith_status kith_lens_bind(kith_arena *arena, kith_device *device, const kith_model *lens,
+                           json_t *schema, const kith_graph *graph, bool hide_unseen,
+                           kith_graph *out)
+{
+    kith_graph encoded;
+    KITH_TRY(check_real(graph));
+    if (!lens) return kith_schema_bind(arena, schema, graph, out);
+    KITH_TRY(kith_lens_apply(arena, device, lens, graph, hide_unseen, &encoded));
+    KITH_TRY(kith_schema_bind(arena, schema, &encoded, out));
+    out->types[0].time = encoded.types[0].time; /* which the condensed graph lacks */
+    return KITH_OK;
+}
