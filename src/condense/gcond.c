@@ -156,17 +156,20 @@ static int snapshots_by(int64_t done, int64_t epochs, int snapshots)
 
 kith_status kith_match_gradients(kith_arena *arena, const kith_material *material,
                                  const kith_pool *pool, const kith_gcond_settings *settings,
-                                 kith_miniature *miniature)
+                                 kith_miniature *miniature, json_t *report)
 {
     KITH_SCRATCH(scratch);
     const int snapshots = material->validates ? SNAPSHOTS : 1;
     condensation c = {material, settings, .current = *miniature, .unit = unit_of(material)};
     kith_verdict best = {.loss = INFINITY}, verdict = {0};
+    double seconds = 0;
     KITH_TRY(kith_matrix_clone(&scratch, material->device, miniature->x, KITH_F32, &c.current.x));
     KITH_TRY(kith_matrix_clone(&scratch, material->device, miniature->x, KITH_F32, &c.x));
     KITH_TRY(open_condensation(&scratch, pool, &c));
     for (int64_t epoch = 0; epoch < settings->epochs; epoch++) {
+        const double started = kith_now();
         KITH_TRY(run_epoch(&c, epoch));
+        seconds += kith_now() - started;
         if (snapshots_by(epoch + 1, settings->epochs, snapshots) ==
             snapshots_by(epoch, settings->epochs, snapshots))
             continue;
@@ -178,5 +181,5 @@ kith_status kith_match_gradients(kith_arena *arena, const kith_material *materia
         miniature->edges = c.current.edges;
         KITH_TRY(kith_matrix_assign(miniature->x, c.current.x));
     }
-    return KITH_OK;
+    return kith_json_set(report, "timings", json_pack("{sf}", "matching", seconds));
 }

@@ -13,8 +13,9 @@ typedef struct {
 } kith_gcond_settings;
 
 /* Moves the features of a miniature whose nodes are in the order of their groups, and sets its
- * edges. Where there are validation nodes, the best of several snapshots is kept. */
+ * edges. Where there are validation nodes, the best of several snapshots is kept. The report gets
+ * the time without those. */
 KITH_NODISCARD kith_status kith_match_gradients(kith_arena *arena, const kith_material *material,
                                                 const kith_pool *pool,
                                                 const kith_gcond_settings *settings,
-                                                kith_miniature *miniature);
+                                                kith_miniature *miniature, json_t *report);

@@ -4,9 +4,9 @@
 #include "base/json.h"
 
 /* The 480 APPNP networks of GCond's study. */
-#define KITH_USUAL_GRID                                                  \
-    "model=appnp preset=condensed epochs=200 checks=10 hops=2,4,6,8,10 " \
-    "width=16,32,64,128,256,512 alpha=0.1,0.2 "                          \
+#define KITH_USUAL_GRID                                                 \
+    "model=appnp preset=condensed epochs=100 checks=5 hops=2,4,6,8,10 " \
+    "width=16,32,64,128,256,512 alpha=0.1,0.2 "                         \
     "activation=sigmoid,tanh,relu,identity,softplus,leaky-relu,relu6,elu"
 
 /* An array with every combination, as options by name on top of those in base. Options that a

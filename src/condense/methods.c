@@ -100,7 +100,7 @@ static kith_matching matching_of(const kith_material *material, const char *netw
                            .after = 2 - before};
 }
 
-static kith_status match_from_sample(kith_material *material, kith_miniature *out)
+static kith_status match_from_sample(kith_material *material, kith_miniature *out, json_t *report)
 {
     const kith_options *options = material->options;
     const method chosen = method_of(material);
@@ -118,7 +118,7 @@ static kith_status match_from_sample(kith_material *material, kith_miniature *ou
     if (chosen == DC_GRAPH) settings.kind.before = settings.kind.after = 0;
     KITH_TRY(kith_material_pool(material, &pool));
     KITH_TRY(kith_pick_coreset(material->arena, material, pool, KITH_PICK_RANDOM, out));
-    return kith_match_gradients(material->arena, material, pool, &settings, out);
+    return kith_match_gradients(material->arena, material, pool, &settings, out, report);
 }
 
 /* The default method's leader so far. */
@@ -208,7 +208,7 @@ kith_status kith_method_run(kith_material *m, kith_miniature *out, json_t *repor
     if (chosen <= KCENTER)
         return kith_pick_coreset(m->arena, m, &m->labelled, (kith_picking)chosen, out);
     if (chosen == COARSEN) return kith_coarsen(m->arena, m, out);
-    if (chosen >= GCOND) return match_from_sample(m, out);
+    if (chosen >= GCOND) return match_from_sample(m, out, report);
     KITH_TRY(kith_material_pool(m, &pool));
     if (chosen == AUTO && m->validates) return choose_best(m, pool, out, report);
     if (chosen == AUTO)

@@ -9,17 +9,24 @@
 enum { QUANTILES = 129, RANK_SCALES = 3, NUMBER_WIDTH = 2 + 2 * RANK_SCALES };
 
 /* In units of the typical vector's length. */
-#define LARGEST_ELEMENT 10.0
+#define LARGEST_ELEMENT 10.0F
 
 static int64_t fitted_size(const kith_column *column)
 {
     return column->kind == KITH_COLUMN_NUMBER ? QUANTILES : column->width + 1;
 }
 
-static double element(const kith_column *column, int64_t at)
+enum { RUN = 64 };
+
+/* Up to RUN of a vector's elements, from `first` on. It widens float16 into the buffer. */
+static const float *elements(const kith_column *column, int64_t row, int64_t first, int64_t count,
+                             float buffer[RUN])
 {
-    return column->dtype == KITH_F16 ? kith_from_f16(((const uint16_t *)column->dense)[at])
-                                     : ((const float *)column->dense)[at];
+    const int64_t at = row * column->width + first;
+    if (column->dtype != KITH_F16) return (const float *)column->dense + at;
+    for (int64_t j = 0; j < count; j++)
+        buffer[j] = kith_from_f16(((const uint16_t *)column->dense)[at + j]);
+    return buffer;
 }
 
 static kith_status fit_number(const kith_column *column, const uint32_t *rows, int64_t count,
@@ -37,21 +44,42 @@ static kith_status fit_number(const kith_column *column, const uint32_t *rows, i
     return KITH_OK;
 }
 
-static void fit_vector(const kith_column *column, const uint32_t *rows, int64_t count, double *mean)
+/* One pass, around the first row so that the squares lose no digits. Threads share the columns. */
+static kith_status fit_vector(const kith_column *column, const uint32_t *rows, int64_t count,
+                              double *mean)
 {
+    KITH_SCRATCH(scratch);
+    enum { ROWS_AHEAD = 8 };
     const int64_t width = column->width;
-    double squares = 0;
-    for (int64_t i = 0; i < count; i++)
-        for (int64_t j = 0; j < width; j++) mean[j] += element(column, rows[i] * width + j);
-    for (int64_t j = 0; j < width && count; j++) mean[j] /= (double)count;
-    for (int64_t i = 0; i < count; i++) {
-#pragma omp simd reduction(+ : squares)
-        for (int64_t j = 0; j < width; j++) {
-            const double offset = element(column, rows[i] * width + j) - mean[j];
-            squares += offset * offset;
+    double *squares, total = 0;
+    if (count == 0) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(&scratch, &squares, width));
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t first = 0; first < width; first += RUN) {
+        const int64_t size = kith_min(RUN, width - first);
+        float buffers[2][RUN];
+        double sums[RUN] = {0}, squared[RUN] = {0};
+        const float *origin = elements(column, rows[0], first, size, buffers[0]);
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t later = rows[kith_min(i + ROWS_AHEAD, count - 1)] * width + first;
+            for (int64_t j = 0; j < size; j += 16)
+                __builtin_prefetch((const char *)column->dense +
+                                   (later + j) * (int64_t)kith_dtype_bytes(column->dtype));
+            const float *row = elements(column, rows[i], first, size, buffers[1]);
+            for (int64_t j = 0; j < size; j++) {
+                const double offset = (double)row[j] - origin[j];
+                sums[j] += offset;
+                squared[j] += offset * offset;
+            }
+        }
+        for (int64_t j = 0; j < size; j++) {
+            mean[first + j] = origin[j] + sums[j] / (double)count;
+            squares[first + j] = squared[j] - sums[j] * sums[j] / (double)count;
         }
     }
-    mean[width] = squares > 0 ? sqrt((double)count / squares) : 0;
+    for (int64_t j = 0; j < width; j++) total += squares[j];
+    mean[width] = total > 0 ? sqrt((double)count / total) : 0;
+    return KITH_OK;
 }
 
 kith_status kith_scaler_fit(kith_device *device, const kith_column *column, const uint32_t *rows,
@@ -65,7 +93,7 @@ kith_status kith_scaler_fit(kith_device *device, const kith_column *column, cons
     else if (column->encoded)
         fitted[column->width] = 1;
     else
-        fit_vector(column, rows, count, fitted);
+        KITH_TRY(fit_vector(column, rows, count, fitted));
     return kith_archive_put(archive, device, group, "scaler",
                             kith_host_matrix(fitted, KITH_F64, 1, fitted_size(column)));
 }
@@ -114,9 +142,15 @@ void kith_scaler_encode(const kith_scaler *scaler, int64_t row, float *out)
         return;
     }
     const double *mean = scaler->fitted, scale = mean[column->width];
-    for (int64_t j = 0; j < column->width; j++) {
-        double value = scale * (element(column, row * column->width + j) - mean[j]);
-        value = value > LARGEST_ELEMENT ? LARGEST_ELEMENT : value;
-        out[j] = (float)(value < -LARGEST_ELEMENT ? -LARGEST_ELEMENT : value);
+    for (int64_t first = 0; first < column->width; first += RUN) {
+        float buffer[RUN];
+        const int64_t size = kith_min(RUN, column->width - first);
+        const float *x = elements(column, row, first, size, buffer);
+#pragma omp simd
+        for (int64_t j = 0; j < size; j++) {
+            float value = (float)(scale * (x[j] - mean[first + j]));
+            value = value < LARGEST_ELEMENT ? value : LARGEST_ELEMENT;
+            out[first + j] = value > -LARGEST_ELEMENT ? value : -LARGEST_ELEMENT;
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 #include "base/job.h"
 
-enum { CHUNK_CELLS = 1 << 20 };
+enum { CHUNK_CELLS = 1 << 17 };
 
 static int count_featured(const kith_view *view)
 {
@@ -78,8 +78,17 @@ static kith_status encode_chunk(const kith_uniform_rows *rows, const kith_encode
         return KITH_RUN(device, unit_rows,
                         &(kith_unit_rows){y, part, places, .count = count, .length = rows->length});
     }
-    KITH_TRY(kith_encode_dense(&scratch, device, encoder, stored, count, rows->length, &part));
-    KITH_TRY(kith_matrix_scatter(kith_columns(y, 0, part.cols), part, places));
+    if (kith_type_is_encoded(encoder->type)) {
+        part = kith_host_matrix(encoder->type->columns->dense, KITH_F32, encoder->type->count,
+                                encoder->dense_width);
+        if (part.cols)
+            KITH_TRY(KITH_RUN(device, copy,
+                              &(kith_copy){kith_columns(y, 0, part.cols), part, places, stored,
+                                           count, .scale = rows->length}));
+    } else {
+        KITH_TRY(kith_encode_dense(&scratch, device, encoder, stored, count, rows->length, &part));
+        KITH_TRY(kith_matrix_scatter(kith_columns(y, 0, part.cols), part, places));
+    }
     if (y.cols == encoder->dense_width) return KITH_OK;
 
     kith_csr tokens;

@@ -34,6 +34,10 @@ typedef struct {
     /* The stage's dense columns in equal blocks, and then its sparse ones. */
     kith_tensor *inputs[KITH_MOST_HOPS + 1];
     int input_count, blocks;
+
+    kith_tensor *gathered; /* see kith_scene_gathered; or NULL */
+    uint32_t *senders;     /* for that: the stage's node at each edge */
+    int64_t sender_room;
 } kith_scene;
 
 /* Completes a scene whose net, recipe, stage, classes, attends, sampling and blocks are set. */
@@ -41,6 +45,11 @@ KITH_NODISCARD kith_status kith_scene_open(kith_scene *scene, kith_examples exam
 
 /* The edges into the nodes within this many hops of the batch. */
 kith_edges *kith_scene_edges(kith_scene *scene, int hop);
+
+/* The aggregate of x over the outermost hop, read straight from the stage: the outermost nodes,
+ * which are most, are then never copied. x keeps only the receivers' rows. NULL unless x is the
+ * scene's only, dense input. */
+kith_tensor *kith_scene_gathered(kith_scene *scene, kith_tensor *x);
 
 /* A layer's input: the features come in up to two parts. */
 typedef struct {

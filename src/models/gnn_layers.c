@@ -34,7 +34,8 @@ static kith_tensor *message(const kith_layer *l, const char *name, kith_start st
     if (!x) return NULL;
     if (l->x.count == 1 && !x->is_sparse &&
         (x->constant || net->varies || x->value.cols <= l->width)) {
-        x = kith_aggregate(net, NULL, edges, x, 1, (kith_addend){0});
+        kith_tensor *gathered = kith_scene_gathered(l->scene, x);
+        x = gathered ? gathered : kith_aggregate(net, NULL, edges, x, 1, (kith_addend){0});
         return kith_linear_parts(net, name, &x, 1, l->width,
                                  (kith_linear_options){.start = start, .onto = onto});
     }

@@ -92,6 +92,17 @@ static kith_status draw(kith_scene *scene, const uint32_t *examples, uint64_t ke
     return KITH_OK;
 }
 
+static kith_status gather_neighbours(kith_scene *scene)
+{
+    kith_sparse edges = kith_reach_edges(&scene->reach, scene->sampling.hops - 1);
+    const int64_t count = (int64_t)edges.begin[edges.rows];
+    KITH_TRY(KITH_RESERVE(scene->net->arena, &scene->senders, &scene->sender_room, count));
+    for (int64_t e = 0; e < count; e++) scene->senders[e] = scene->reach.nodes[edges.index[e]];
+    edges.index = scene->senders;
+    return KITH_RUN(scene->net->device, spmm,
+                    &(kith_spmm){scene->gathered->value, scene->stage->dense, edges, .scale = 1});
+}
+
 static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t key)
 {
     kith_scene *scene = (kith_scene *)feeder;
@@ -99,6 +110,8 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
     kith_net *net = scene->net;
     const kith_sparse tokens =
         stage->sparse.cols ? kith_sparse_of(&stage->sparse) : (kith_sparse){0};
+    if (net->fixed && net->warm && !net->trainable)
+        return KITH_OK; /* no dropout has thinned them */
     if (!net->fixed) {
         KITH_TRY(draw(scene, examples, key));
         KITH_TRY(kith_net_arrange(net));
@@ -116,7 +129,14 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
                 input->value, kith_columns(stage->dense, i * input->value.cols, input->value.cols),
                 scene->reach.nodes));
     }
-    return KITH_OK;
+    return scene->gathered && !(net->fixed && net->warm) ? gather_neighbours(scene) : KITH_OK;
+}
+
+kith_tensor *kith_scene_gathered(kith_scene *scene, kith_tensor *x)
+{
+    if (x != scene->inputs[0] || scene->stage->sparse.cols) return NULL;
+    x->rows = &scene->reach.within[scene->sampling.hops - 1];
+    return scene->gathered = kith_dense_input(scene->net, x->rows, x->value.cols);
 }
 
 /* Once a fixed batch has reached all that it can, further hops have the same edges. */

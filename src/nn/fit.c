@@ -122,12 +122,13 @@ static kith_status keep_if_best(trainer *t, json_t *point)
     kith_verdict verdict;
     KITH_TRY(kith_validate(&t->validator, &verdict));
     if (!isfinite(verdict.loss)) return diverged(t->result->steps);
-    KITH_TRY(kith_json_set(point, "valid_loss", json_real(verdict.loss)));
-    if (t->lesson->criterion.metric != KITH_BY_LOSS)
-        KITH_TRY(kith_json_set(point, "valid_score", json_real(verdict.score)));
+    const bool by_loss = t->lesson->criterion.metric == KITH_BY_LOSS;
+    KITH_TRY(kith_json_set(point, by_loss ? "valid_loss" : "valid_score",
+                           json_real(by_loss ? verdict.loss : verdict.score)));
     t->checks_since_best++;
     if (!kith_is_better(verdict, t->result->verdict)) return KITH_OK;
     t->result->verdict = verdict;
+    t->validator.leading_score = verdict.score;
     t->checks_since_best = 0;
     t->result->kept_step = t->result->steps;
     return kith_matrix_assign(t->best, t->lesson->net->values);

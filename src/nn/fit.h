@@ -64,7 +64,7 @@ typedef struct {
 typedef struct {
     int64_t steps, kept_step;
     kith_verdict verdict; /* on the kept checkpoint */
-    json_t *curve;        /* [{step, loss, valid_loss}], owned by the arena */
+    json_t *curve;        /* [{step, loss, valid_loss or valid_score}], owned by the arena */
     double step_seconds;  /* the median step, feeding included */
 } kith_fit_result;
 

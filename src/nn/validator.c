@@ -144,9 +144,9 @@ kith_status kith_judge_logits(const kith_validator *validator, kith_verdict *ver
     *verdict = (kith_verdict){.sharpness = 1};
     KITH_TRY(loss_at(validator, 0, &verdict->loss));
     if (!isfinite(verdict->loss)) return KITH_OK;
-    if (lesson->schedule.calibrate)
-        KITH_TRY(calibrate(validator, &verdict->loss, &verdict->sharpness));
-    return lesson->criterion.metric == KITH_BY_LOSS ? KITH_OK : score_logits(validator, verdict);
+    if (lesson->criterion.metric != KITH_BY_LOSS) KITH_TRY(score_logits(validator, verdict));
+    if (!lesson->schedule.calibrate || verdict->score < validator->leading_score) return KITH_OK;
+    return calibrate(validator, &verdict->loss, &verdict->sharpness);
 }
 
 kith_status kith_validate(const kith_validator *validator, kith_verdict *verdict)

@@ -13,6 +13,7 @@ typedef struct {
     kith_matrix logits, targets;
     uint32_t *batch;
     float *row_losses, *row_weights;
+    double leading_score; /* logits that score less are not worth calibrating */
 } kith_validator;
 
 /* The validation examples that a validator of this lesson judges by. */
