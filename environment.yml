@@ -11,6 +11,7 @@ dependencies:
   - libduckdb=1.5.1
   - libadbc-driver-manager=1.10.0
   - jansson=2.15.0
+  - libmicrohttpd=1.0.10
   - libzip=1.12.1
   - zlib=1.3.2
   - zstd=1.5.7

@@ -19,6 +19,8 @@ static kith_status run(const cli_command *command, char **report)
     if (strcmp(name, "condense") == 0) return kith_condense(inputs[0], output, options, report);
     if (strcmp(name, "search") == 0) return kith_search(inputs[0], output, options, report);
     if (strcmp(name, "export") == 0) return kith_export(inputs[0], output, options, report);
+    if (strcmp(name, "distill") == 0)
+        return kith_distill(inputs[0], inputs[1], output, options, report);
     return kith_selftest(options, report);
 }
 

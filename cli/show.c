@@ -156,10 +156,10 @@ static void show_scores(json_t *scores)
     json_object_foreach (scores, split, entry) last = last && !strcmp(last, "test") ? last : split;
     if (!last) return;
     show_classes(last, json_object_get(json_object_get(scores, last), "per_class"));
-    printf("\n%-7s %9s %9s %9s %9s %9s %9s  protocol\n", "split", "nodes", "accuracy", "micro F1",
+    printf("\n%-10s %9s %9s %9s %9s %9s %9s  protocol\n", "split", "nodes", "accuracy", "micro F1",
            "macro F1", "log loss", "majority");
     json_object_foreach (scores, split, entry)
-        printf("%-7s %9.0f %8.2f%% %8.2f%% %8.2f%% %9.4f %8.2f%%  %s\n", split,
+        printf("%-10s %9.0f %8.2f%% %8.2f%% %8.2f%% %9.4f %8.2f%%  %s\n", split,
                number_of(entry, "nodes"), 100 * number_of(entry, "accuracy"),
                100 * number_of(entry, "micro_f1"), 100 * number_of(entry, "macro_f1"),
                number_of(entry, "log_loss"), 100 * number_of(entry, "majority"),
@@ -174,11 +174,11 @@ static void show_rankings(json_t *report)
     json_object_foreach (json_object_get(report, "scores"), split, entry) {
         if (!json_object_get(entry, "roc_auc")) continue;
         if (!started)
-            printf("\n%-7s %9s %9s %9s  at %g%% precision%s\n", "split", "ROC-AUC", "PR-AUC",
+            printf("\n%-10s %9s %9s %9s  at %g%% precision%s\n", "split", "ROC-AUC", "PR-AUC",
                    "recall", 100 * number_of(entry, "min_precision"),
                    positive ? "" : "; means over the classes");
         started = true;
-        printf("%-7s %8.2f%% %8.2f%% %8.2f%%\n", split, 100 * number_of(entry, "roc_auc"),
+        printf("%-10s %8.2f%% %8.2f%% %8.2f%%\n", split, 100 * number_of(entry, "roc_auc"),
                100 * number_of(entry, "pr_auc"), 100 * number_of(entry, "recall_at_precision"));
     }
     if (positive)
@@ -242,6 +242,7 @@ void cli_show(const cli_command *command, json_t *report)
     if (json_object_get(report, "leaders")) show_leaders(report);
     show_scores(json_object_get(report, "scores"));
     show_rankings(report);
+ if (json_object_get(report, "consistency")) printf("\nconsistency along edges (min-cut): %.4f\n", number_of(report, "consistency"));
     if (json_object_get(report, "rows"))
         printf("%.0f nodes, %.0f of them left without a label; protocol: %s\n",
                number_of(report, "rows"), number_of(report, "abstained"),

@@ -28,8 +28,9 @@ static void import_papers(const world *w, const char *graph, const char *feature
                test_format("{\"nodes\": {\"paper\": {\"file\": \"papers.csv\", \"id\": \"id\", "
                            "\"label\": \"subject\", \"split\": \"split\", %s\"features\": {%s}}},"
                            " \"edges\": {\"cites\": {\"file\": \"cites.csv\", \"from\": \"paper\", "
-                           "\"to\": \"paper\"}}}",
-                           w->timeless ? "" : "\"time\": \"year\", ", features));
+                           "\"to\": \"paper\"%s}}}",
+                           w->timeless ? "" : "\"time\": \"year\", ", features,
+                           w->timeless ? "" : ", \"time\": \"year\""));
     assert_ok(run("import tables/plain.json -o %s", graph));
 }
 
@@ -92,7 +93,10 @@ TEST(typed_featureless_and_multi_label_graphs_condense)
     }
     import_papers(world_new(), "graph", "");
     assert_ok(run("condense graph -o small --nodes 12 --method cluster"));
+    assert_true(reported_number("before.homophily") > 0.5);
     assert_true(test_score(QUICK) > 0.7);
+    assert_fails(run("train small -o model --model lp"), KITH_EUSAGE, "labels cannot spread");
+    assert_fails(run("train small -o model --whole-graph"), KITH_EUSAGE, "to kith condense");
 }
 
 TEST(the_default_is_no_worse_on_validation_than_a_random_sample)
@@ -128,13 +132,16 @@ TEST(unseen_nodes_later_nodes_and_test_labels_leave_no_trace)
         if (p % 7 == 0) w->papers[p].split = changed->papers[p].split = KITH_SPLIT_UNSEEN;
         if (p % 7 && p < FIRST_TEST) continue;
         changed->papers[p].noise++;
+        changed->papers[p].absent = p % 2;
         changed->papers[p].label = changed->papers[p].topic = (p + 1) % TOPICS;
         world_link(&changed->cites, p, 1, 0);
     }
+    for (int p = 1; p < FIRST_VALID; p++) world_link(&changed->cites, p, p - 1, FIRST_YEAR + YEARS);
     for (int i = 0; i < KITH_COUNT(methods); i++)
         assert_true(condenses_alike(w, changed, methods[i], false));
     assert_true(condenses_alike(w, changed, "cluster --teacher appnp", false));
     assert_true(condenses_alike(w, changed, "cluster", true));
+    assert_true(condenses_alike(w, changed, "random --nodes 100", false));
     assert_false(condenses_alike(w, changed, "cluster --whole-graph", false));
 }
 
@@ -206,6 +213,45 @@ TEST(a_budget_above_the_labels_is_met_through_a_teacher)
     assert_true(test_score(QUICK) > 0.7);
 }
 
+TEST(rare_and_undated_classes_keep_a_node)
+{
+    world *w = world_new();
+    for (int p = 0; p < FIRST_VALID; p++)
+        if (w->papers[p].label == 3) w->papers[p].year = w->papers[p].confirmed = 0;
+    import_papers(w, "graph", FEATURES);
+    assert_ok(run("condense graph -o small --nodes 8 --method gcond-x --epochs 2 --teacher mlp"));
+    assert_ok(run("train small -o model " QUICK));
+    assert_int_equal(json_array_size(reported("classes")), TOPICS);
+
+    write_text("nodes.csv", "id,label,split,x\n1,a,train,1\n2,a,train,2\n3,b,train,3\n4,b,train,"
+                            "4\n5,a;b,train,5\n6,a;b,train,6\n7,c,train,7\n");
+    write_text("graph.json",
+               "{\"nodes\": {\"n\": {\"file\": \"nodes.csv\", \"id\": \"id\", \"labels\": "
+               "\"label\", \"split\": \"split\", \"features\": {\"x\": \"number\"}}}}");
+    assert_ok(run("import graph.json -o graph"));
+    assert_ok(run("condense graph -o small --nodes 3"));
+    assert_ok(run("train small -o model " QUICK));
+    assert_int_equal(json_array_size(reported("classes")), 3);
+}
+
+static bool count_levels(const kith_event *event, void *levels)
+{
+    *(int *)levels += event->stage && strcmp(event->stage, "coarsening") == 0;
+    return true;
+}
+
+TEST(a_star_coarsens_in_few_levels)
+{
+    world *w = world_new();
+    int levels = 0;
+    w->cites.count = 0;
+    for (int p = 1; p < PAPERS; p++) world_link(&w->cites, p, 0, 0);
+    import_papers(w, "graph", FEATURES);
+    assert_ok(run_with_listener(count_levels, &levels,
+                                "condense graph -o small --nodes 40 --method coarsen"));
+    assert_int_in_range(levels, 1, 12);
+}
+
 TEST(validating_on_a_copy_of_the_graph_changes_nothing)
 {
     static const char *const recipes[] = {"--model gcn " SMALL_GNN, SMALL " --precision fp32"};
@@ -259,6 +305,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(every_method_gives_a_graph_that_trains_the_evaluator),
         CASE(every_model_trains_on_it),
+        CASE(rare_and_undated_classes_keep_a_node),
+        CASE(a_star_coarsens_in_few_levels),
         CASE(typed_featureless_and_multi_label_graphs_condense),
         CASE(the_default_is_no_worse_on_validation_than_a_random_sample),
         CASE(unseen_nodes_later_nodes_and_test_labels_leave_no_trace),

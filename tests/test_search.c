@@ -44,6 +44,21 @@ TEST(the_ranking_has_the_scores_that_train_gives_for_any_threads)
     assert_near(reported_number("scores.valid.accuracy"), last, 0);
 }
 
+TEST(a_model_that_diverges_comes_last_and_one_that_is_crowded_out_runs_alone)
+{
+    world_import(world_new(), "graph");
+    assert_ok(run("search graph -o out.csv --grid %s",
+                  grid_of("model=gcn steps=9 learning-rate=1e30,0.01")));
+    assert_contains(reported_notes(), "1 of the 2 models have no score: training diverged");
+    assert_contains(read_text("out.csv"), "\n2,0,,,1e30\n");
+
+    const char *grid = grid_of("model=gcn steps=2 width=4096 seed=1,2,3,4");
+    assert_ok(run("search graph -o roomy.csv --threads 4 --precision fp32 --grid %s", grid));
+    assert_ok(run("search graph -o tight.csv --threads 4 --precision fp32 --memory 150M --grid %s",
+                  grid));
+    assert_true(files_are_equal("roomy.csv", "tight.csv"));
+}
+
 static bool cancel_search(const kith_event *event, void *user)
 {
     (void)user;
@@ -55,9 +70,10 @@ TEST(a_wrong_grid_a_failing_model_or_a_cancel_leaves_no_file)
     static const char *const cases[][2] = {
         {"widht=4", "'widht', which is no setting"},
         {"width", "without values"},
+        {"select=loss,accuracy", "with --select"},
         {"width=4 width=8", "twice"},
         {"width=4,x", "--width takes a whole number"},
-        {"model=gat heads=3 width=6,8 steps=1", "cannot share evenly"},
+        {"model=gat heads=3 width=4,8 steps=1", "cannot share evenly"},
         {"model=gcn hops=1,2", "does not apply"},
     };
     world_import(world_new(), "graph");
@@ -79,6 +95,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(the_usual_grid_has_the_papers_480_models),
+        CASE(a_model_that_diverges_comes_last_and_one_that_is_crowded_out_runs_alone),
         CASE(the_ranking_has_the_scores_that_train_gives_for_any_threads),
         CASE(a_wrong_grid_a_failing_model_or_a_cancel_leaves_no_file),
     };

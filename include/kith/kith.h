@@ -114,6 +114,9 @@ KITH_API KITH_NODISCARD kith_status kith_search(const char *graph, const char *t
                                                 const kith_options *options, char **report);
 KITH_API KITH_NODISCARD kith_status kith_export(const char *condensed, const char *path,
                                                 const kith_options *options, char **report);
+KITH_API KITH_NODISCARD kith_status kith_distill(const char *teacher, const char *graph,
+                                                 const char *student, const kith_options *options,
+                                                 char **report);
 KITH_API KITH_NODISCARD kith_status kith_selftest(const kith_options *options, char **report);
 
 KITH_API void kith_report_free(char *report); /* Accepts NULL. */

@@ -31,6 +31,14 @@ static inline int64_t kith_round_up(int64_t value, int64_t unit)
     return kith_ceil_div(value, unit) * unit;
 }
 
+static inline float kith_dot(const float *a, const float *b, int64_t count)
+{
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t j = 0; j < count; j++) sum += a[j] * b[j];
+    return sum;
+}
+
 typedef enum { KITH_F32, KITH_BF16, KITH_F16, KITH_F64, KITH_U8, KITH_U32, KITH_U64 } kith_dtype;
 
 static inline size_t kith_dtype_bytes(kith_dtype dtype)

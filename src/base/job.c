@@ -39,6 +39,11 @@ kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings)
     return KITH_OK;
 }
 
+bool kith_job_shares_memory(void)
+{
+    return current && current->settings.shares_memory;
+}
+
 static void tell(const kith_event *event)
 {
     const kith_job_settings *settings = &current->settings;

@@ -8,10 +8,13 @@ typedef struct {
     int64_t memory; /* likewise, in bytes */
     kith_listener listener;
     void *user;
+    bool shares_memory; /* with other jobs of one operation, so what is left of it is no guide */
 } kith_job_settings;
 
 /* Starts a job, which ends when the arena is cleared. */
 KITH_NODISCARD kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings);
+
+bool kith_job_shares_memory(void);
 
 /* Reports progress, and fails with KITH_ECANCELLED when the listener asks to stop. total is 0 when
  * unknown. A NULL stage repeats the last report, to let the listener cancel. Call it outside

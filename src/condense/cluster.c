@@ -72,10 +72,7 @@ static kith_status find_centres(clustering c, uint64_t key)
     for (int round = 0; round < MOST_ROUNDS; round++) {
         for (int64_t centre = 0; centre < k; centre++) {
             const float *row = kith_matrix_at(c.centres, centre, 0);
-            float sum = 0;
-#pragma omp simd reduction(+ : sum)
-            for (int64_t j = 0; j < c.centres.cols; j++) sum += row[j] * row[j];
-            c.lengths[centre] = sum;
+            c.lengths[centre] = kith_dot(row, row, c.centres.cols);
         }
         KITH_TRY(KITH_RUN(device, gemm,
                           &(kith_gemm){c.products, c.rows, c.centres, .transpose_b = true}));

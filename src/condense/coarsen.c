@@ -123,6 +123,18 @@ static kith_status rank_neighbourhoods(const coarsening *c, uint32_t *order)
     return kith_sort_keys(costs, order, edges->rows);
 }
 
+/* The part that a node must join because all of its neighbours are taken, as a hub's leaves are; or
+ * -1. */
+static int64_t host_of(const kith_csr *edges, const uint32_t *to, uint32_t node)
+{
+    uint64_t heaviest = edges->offset[node];
+    for (uint64_t e = heaviest; e < edges->offset[node + 1]; e++) {
+        if (to[edges->index[e]] == KITH_NO_GROUP) return -1;
+        heaviest = edges->value[e] > edges->value[heaviest] ? e : heaviest;
+    }
+    return kith_csr_degree(edges, node) ? (int64_t)to[edges->index[heaviest]] : -1;
+}
+
 /* A level removes at most a third of the nodes, and leaves no fewer than the budget. */
 static kith_status coarsen_once(kith_arena *arena, coarsening *c)
 {
@@ -136,7 +148,9 @@ static kith_status coarsen_once(kith_arena *arena, coarsening *c)
     for (int64_t i = 0; i < edges->rows; i++) to[i] = KITH_NO_GROUP;
     for (const uint32_t *node = order; node < order + edges->rows; node++) {
         if (to[*node] != KITH_NO_GROUP) continue;
-        to[*node] = count++;
+        const int64_t host = to_remove ? host_of(edges, to, *node) : -1;
+        to[*node] = host < 0 ? count++ : (uint32_t)host;
+        to_remove -= host >= 0;
         for (uint64_t e = edges->offset[*node]; to_remove && e < edges->offset[*node + 1]; e++) {
             if (to[edges->index[e]] != KITH_NO_GROUP) continue;
             to[edges->index[e]] = to[*node];

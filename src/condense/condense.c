@@ -63,31 +63,52 @@ static kith_status choose_size(kith_material *material, const kith_graph *source
 }
 
 /* Of the weight of the edges between two training nodes, the share within one group; or NULL. */
-static json_t *homophily(const kith_csr *edges, const uint32_t *groups)
+static json_t *homophily(const kith_graph *graph, const uint32_t *groups)
 {
     double all = 0, alike = 0;
-    for (int64_t i = 0; i < edges->rows; i++) {
-        for (uint64_t e = edges->offset[i]; groups[i] != KITH_NO_GROUP && e < edges->offset[i + 1];
-             e++) {
+    for (const kith_relation *r = graph->relations; r < graph->relations + graph->relation_count;
+         r++) {
+        const kith_csr *edges = &r->forward.edges;
+        if (r->from != graph->labels.type || r->to != r->from) continue;
+        for (uint64_t e = 0, i = 0; e < edges->offset[edges->rows]; e++) {
+            while (edges->offset[i + 1] == e) i++;
             const uint32_t j = edges->index[e];
+            if (i == j || (r->undirected && j < i) || groups[i] == KITH_NO_GROUP ||
+                groups[j] == KITH_NO_GROUP)
+                continue;
             const double weight = edges->value ? edges->value[e] : 1;
-            all += j != i && groups[j] != KITH_NO_GROUP ? weight : 0;
-            alike += j != i && groups[j] == groups[i] ? weight : 0;
+            all += weight;
+            alike += groups[j] == groups[i] ? weight : 0;
         }
     }
     return all > 0 ? json_real(alike / all) : NULL;
 }
 
-/* encoded has the graph's edges among labelled nodes. Loops that were added do not count. */
+/* Loops that were added do not count. */
 static json_t *measure(const kith_graph *graph, const char *folder, int64_t loops,
-                       const kith_graph *encoded, const uint32_t *groups)
+                       const uint32_t *groups)
 {
     json_int_t nodes = 0, edges = -loops;
     for (int t = 0; t < graph->type_count; t++) nodes += graph->types[t].count;
     for (int r = 0; r < graph->relation_count; r++) edges += graph->relations[r].count;
     return json_pack("{sI sI sI so?}", "nodes", nodes, "edges", edges, "bytes",
-                     (json_int_t)kith_folder_bytes(folder), "homophily",
-                     homophily(&encoded->relations->forward.edges, groups));
+                     (json_int_t)kith_folder_bytes(folder), "homophily", homophily(graph, groups));
+}
+
+/* Coarsening can outvote a class everywhere. */
+static kith_status check_classes(const kith_graph *graph)
+{
+    KITH_SCRATCH(scratch);
+    kith_strings kept;
+    KITH_TRY(kith_classes_in(&scratch, graph, 1U << KITH_SPLIT_TRAIN, &kept));
+    if (kept.count < 2)
+        return kith_fail(
+            KITH_EDATA,
+            "only one class is left at this size: ask for more nodes, or for another --method");
+    if (kept.count < graph->labels.classes.count)
+        kith_warn("only %lld of the %lld classes are left at this size", (long long)kept.count,
+                  (long long)graph->labels.classes.count);
+    return KITH_OK;
 }
 
 kith_status kith_condense_graph(kith_device *device, const kith_graph *source,
@@ -106,14 +127,14 @@ kith_status kith_condense_graph(kith_device *device, const kith_graph *source,
     if (miniature.x.rows < material.size)
         kith_note("the method found only %lld nodes to draw on", (long long)miniature.x.rows);
     KITH_TRY(kith_miniature_graph(&scratch, &material, &miniature, &graph));
+    KITH_TRY(check_classes(&graph));
     KITH_TRY(kith_graph_save(&graph, folder));
     KITH_TRY(kith_lens_save(device, &material.lens, folder));
 
     KITH_TRY(kith_json_set(report, "method", json_string(kith_option_text(options, "method"))));
     KITH_TRY(kith_json_set(report, "settings", json_incref(settings.given)));
     KITH_TRY(kith_json_set(report, "protocol", json_string(kith_model_protocol(&material.lens))));
-    KITH_TRY(kith_json_set(report, "before",
-                           measure(source, source->path, 0, &material.graph, material.group_of)));
+    KITH_TRY(kith_json_set(report, "before", measure(source, source->path, 0, material.group_of)));
     return kith_json_set(report, "after",
-                         measure(&graph, folder, miniature.x.rows, &graph, miniature.groups));
+                         measure(&graph, folder, miniature.x.rows, miniature.groups));
 }

@@ -67,28 +67,32 @@ static kith_status embed(kith_arena *arena, const kith_material *material, const
     return KITH_ALLOC(arena, &c->gaps, count);
 }
 
+/* The edges come from the view that training may see. */
 static kith_status induce(kith_arena *arena, const kith_material *material, const uint32_t *nodes,
                           const uint32_t *places, kith_miniature *out)
 {
     KITH_SCRATCH(scratch);
-    const kith_csr *edges = &material->graph.relations->forward.edges;
-    uint32_t *numbers, *from, *to;
+    kith_view view;
+    uint32_t *numbers, *from, *to; /* per row of the graph: one more than its node in the result */
     float *weight;
     int64_t room = 0, count = 0;
-    KITH_TRY(KITH_ALLOC(&scratch, &numbers, edges->rows));
-    for (int64_t i = 0; i < out->x.rows; i++) {
-        numbers[nodes[places[i]]] = (uint32_t)i + 1;
-        room += kith_csr_degree(edges, nodes[places[i]]);
-    }
+    KITH_TRY(kith_view_for_fitting(&scratch, material->survey, &view));
+    KITH_TRY(KITH_ALLOC(&scratch, &numbers, material->graph.types->count));
+    const kith_csr *edges = &view.relations->forward;
+    const uint32_t *rows = view.types->rows;
+    for (int64_t i = 0; i < out->x.rows; i++) numbers[nodes[places[i]]] = (uint32_t)i + 1;
+    for (int64_t node = 0; node < edges->rows; node++)
+        room += numbers[kith_row_at(rows, node)] ? kith_csr_degree(edges, node) : 0;
     KITH_TRY(KITH_ALLOC(arena, &from, room));
     KITH_TRY(KITH_ALLOC(arena, &to, room));
     KITH_TRY(KITH_ALLOC(arena, &weight, room));
-    for (uint32_t i = 0; i < out->x.rows; i++) {
-        const uint32_t node = nodes[places[i]];
-        for (uint64_t e = edges->offset[node]; e < edges->offset[node + 1]; e++) {
-            if (numbers[edges->index[e]] <= i + 1) continue;
-            from[count] = i;
-            to[count] = numbers[edges->index[e]] - 1;
+    for (int64_t node = 0; node < edges->rows; node++) {
+        const uint32_t own = numbers[kith_row_at(rows, node)];
+        for (uint64_t e = edges->offset[node]; own && e < edges->offset[node + 1]; e++) {
+            const uint32_t other = numbers[kith_row_at(rows, edges->index[e])];
+            if (other <= own) continue;
+            from[count] = own - 1;
+            to[count] = other - 1;
             weight[count++] = edges->value ? edges->value[e] : 1;
         }
     }

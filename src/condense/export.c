@@ -24,10 +24,9 @@ static kith_status new_array(kith_arena *arena, const char *name, const char *de
 static kith_status features_of(kith_arena *arena, const kith_node_type *type, kith_npz_member *out)
 {
     const kith_column *end = type->columns + type->column_count;
-    int64_t width = 0;
     float *x;
-    for (const kith_column *column = type->columns; column < end; column++) width += column->width;
-    KITH_TRY(new_array(arena, "x.npy", "<f4", type->count, width, out, (void *)&x));
+    KITH_TRY(
+        new_array(arena, "x.npy", "<f4", type->count, kith_encoded_width(type), out, (void *)&x));
     for (int64_t row = 0; row < type->count; row++) {
         for (const kith_column *column = type->columns; column < end; x += column++->width) {
             const kith_csr *sparse = &column->sparse;
@@ -59,21 +58,19 @@ static kith_status edges_of(kith_arena *arena, const kith_csr *edges, kith_npz_m
     return KITH_OK;
 }
 
-static kith_status labels_of(kith_arena *arena, const kith_graph *graph,
-                             const kith_strings *classes, kith_npz_member *out)
+static kith_status labels_of(kith_arena *arena, const kith_graph *graph, kith_csr labels,
+                             kith_npz_member *out)
 {
     const int64_t count = graph->types->count;
     const bool multi = graph->labels.multi;
-    kith_csr labels;
     int64_t *y;
-    KITH_TRY(kith_labels_of(arena, graph, classes,
-                            (kith_label_request){NULL, count, ~0U, .known_only = true}, &labels));
-    KITH_TRY(new_array(arena, "y.npy", "<i8", count, multi ? classes->count : -1, out, (void *)&y));
+
+    KITH_TRY(new_array(arena, "y.npy", "<i8", count, multi ? labels.cols : -1, out, (void *)&y));
     for (int64_t row = 0; row < count; row++) {
         if (!multi)
             y[row] = kith_csr_degree(&labels, row) ? (int64_t)labels.index[labels.offset[row]] : -1;
         for (uint64_t e = labels.offset[row]; multi && e < labels.offset[row + 1]; e++)
-            y[row * classes->count + labels.index[e]] = 1;
+            y[row * labels.cols + labels.index[e]] = 1;
     }
     return KITH_OK;
 }
@@ -88,7 +85,11 @@ kith_status kith_export_arrays(const kith_graph *graph, const kith_strings *clas
     const kith_node_type *type = graph->types;
     kith_npz_member members[MEMBERS];
     KITH_TRY(features_of(&scratch, type, &members[X]));
-    KITH_TRY(labels_of(&scratch, graph, classes, &members[Y]));
+    kith_csr labels;
+    KITH_TRY(kith_labels_of(&scratch, graph, classes,
+                            (kith_label_request){NULL, type->count, ~0U, .known_only = true},
+                            &labels));
+    KITH_TRY(labels_of(&scratch, graph, labels, &members[Y]));
     KITH_TRY(edges_of(&scratch, &graph->relations->forward.edges, &members[EDGES]));
     for (int i = 0; i < KITH_COUNT(masks); i++) {
         bool *mask;
@@ -96,7 +97,7 @@ kith_status kith_export_arrays(const kith_graph *graph, const kith_strings *clas
                            (void *)&mask));
         for (int64_t row = 0; row < type->count; row++)
             mask[row] = type->split[row] == KITH_SPLIT_TRAIN + i &&
-                        kith_csr_degree(&graph->labels.of_node, row);
+                        (kith_csr_degree(&labels, row) || type->split[row] == KITH_SPLIT_UNSEEN);
     }
     return kith_npz_write(path, members, MEMBERS);
 }

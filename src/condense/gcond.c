@@ -33,10 +33,13 @@ static float unit_of(const kith_material *material)
     const kith_node_type *type = material->graph.types;
     const kith_column *last = &type->columns[type->column_count - 1];
     if (last->kind != KITH_COLUMN_SPARSE) return 1;
+    const kith_csr *tokens = &last->sparse;
+    const kith_pool *pool = &material->labelled;
     double sum = 0;
-    for (int64_t e = 0; e < kith_csr_entries(&last->sparse); e++)
-        sum += fabsf(last->sparse.value[e]);
-    return (float)(1 / fmax(sum / (double)type->count, 1));
+    for (const uint32_t *node = pool->nodes; node < pool->nodes + pool->count; node++)
+        for (uint64_t e = tokens->offset[*node]; e < tokens->offset[*node + 1]; e++)
+            sum += fabsf(tokens->value[e]);
+    return (float)(1 / fmax(sum / (double)pool->count, 1));
 }
 
 static kith_status rebuild(condensation *c)

@@ -13,6 +13,8 @@ static kith_status read_axis(char *word, kith_options *checker, json_t *grid)
     if (!word || json_object_get(grid, name))
         return kith_fail(KITH_EUSAGE, "--grid has '%s' %s; it is like 'model=gcn,sage width=16,64'",
                          name, word ? "twice" : "without values");
+    if (strcmp(name, "select") == 0)
+        return kith_fail(KITH_EUSAGE, "one score ranks the whole --grid: name it with --select");
     if (!kith_operation_option(checker->operation, name))
         return kith_fail(KITH_EUSAGE,
                          "--grid names '%s', which is no setting of a model: see kith train --help",

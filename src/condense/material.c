@@ -72,7 +72,33 @@ static kith_status find_label_sets(kith_arena *arena, const kith_csr *labels, ui
     return KITH_OK;
 }
 
-/* Rare sets of several labels are left out, so that the common ones get more than a node each. */
+/* Keeps each class's commonest set, and then the commonest of the others, up to `most` in all.
+ * Leaving rare sets out gives the common ones more than a node each. Rows of the others get no
+ * group. */
+static kith_status keep_sets(const kith_csr *labels, int64_t most, uint32_t *set_of,
+                             uint32_t *examples, int64_t *sets)
+{
+    KITH_SCRATCH(scratch);
+    bool *covered, *needed;
+    uint32_t *numbers, kept = 0;
+    KITH_TRY(KITH_ALLOC(&scratch, &covered, labels->cols));
+    KITH_TRY(KITH_ALLOC(&scratch, &needed, *sets));
+    KITH_TRY(KITH_ALLOC(&scratch, &numbers, *sets));
+    for (int64_t set = 0; set < *sets; most -= needed[set++]) {
+        for (uint64_t e = labels->offset[examples[set]]; e < labels->offset[examples[set] + 1];
+             e++) {
+            needed[set] |= !covered[labels->index[e]];
+            covered[labels->index[e]] = true;
+        }
+    }
+    for (int64_t set = 0; set < *sets; set++) {
+        numbers[set] = needed[set] || most-- > 0 ? kept++ : KITH_NO_GROUP;
+        if (numbers[set] != KITH_NO_GROUP) examples[numbers[set]] = examples[set];
+    }
+    for (int64_t r = 0; r < labels->rows; r++) set_of[r] = numbers[set_of[r]];
+    *sets = kept;
+    return KITH_OK;
+}
 static kith_status group_labels(kith_material *m)
 {
     KITH_SCRATCH(scratch);
@@ -89,7 +115,7 @@ static kith_status group_labels(kith_material *m)
                             &labels));
     KITH_TRY(KITH_ALLOC(&scratch, &groups, pool->count));
     KITH_TRY(find_label_sets(&scratch, &labels, groups, &examples, &sets));
-    sets = kith_min(sets, kith_max(classes->count, m->size / 2));
+    KITH_TRY(keep_sets(&labels, kith_max(classes->count, m->size / 2), groups, examples, &sets));
     for (int64_t set = 0; set < sets; set++) examples[set] = pool->nodes[examples[set]];
     KITH_TRY(kith_labels_of(m->arena, &m->graph, classes,
                             (kith_label_request){examples, sets, .splits = ~0U}, &m->groups));
@@ -97,7 +123,7 @@ static kith_status group_labels(kith_material *m)
     KITH_TRY(KITH_ALLOC(m->arena, &m->group_of, m->graph.types->count));
     for (int64_t node = 0; node < m->graph.types->count; node++) m->group_of[node] = KITH_NO_GROUP;
     for (int64_t i = 0; i < pool->count; i++) {
-        if (groups[i] >= sets) continue;
+        if (groups[i] == KITH_NO_GROUP) continue;
         pool->nodes[kept] = pool->nodes[i];
         m->group_of[pool->nodes[kept]] = groups[kept] = groups[i];
         kept++;
@@ -111,8 +137,7 @@ kith_status kith_material_open(kith_material *m, const kith_graph *source)
     KITH_SCRATCH(scratch);
     static const char *const encoding[] = {"tokens", "content-width", "cleora-width"};
     json_t *given;
-    uint32_t *valid;
-    int64_t valid_count;
+    kith_csr valid;
     KITH_TRY(kith_material_recipe(&scratch, m, "", &given));
     for (int i = 0; i < KITH_COUNT(encoding); i++) {
         json_t *value = json_object_get(m->options->given, encoding[i]);
@@ -121,10 +146,12 @@ kith_status kith_material_open(kith_material *m, const kith_graph *source)
     KITH_TRY(kith_lens_fit(m->arena, m->device, source, given, &m->lens));
     KITH_TRY(kith_lens_apply(m->arena, m->device, &m->lens, source, true, &m->graph));
     KITH_TRY(kith_survey_open(m->arena, &m->graph, &m->lens.protocol, &m->survey));
-    for (int c = 0; c < m->graph.types->column_count; c++)
-        m->width += m->graph.types->columns[c].width;
-    KITH_TRY(kith_nodes_in(&scratch, source, 1U << KITH_SPLIT_VALID, true, &valid, &valid_count));
-    m->validates = valid_count > 0;
+    m->width = kith_encoded_width(m->graph.types);
+    KITH_TRY(kith_labels_of(&scratch, &m->graph, &m->lens.protocol.classes,
+                            (kith_label_request){NULL, m->graph.types->count,
+                                                 1U << KITH_SPLIT_VALID, .known_only = true},
+                            &valid));
+    m->validates = kith_csr_entries(&valid) > 0;
     return group_labels(m);
 }
 
@@ -139,22 +166,12 @@ kith_status kith_material_teach(kith_arena *arena, const kith_material *material
     KITH_TRY(kith_material_recipe(&scratch, material, "", &course.given));
     KITH_TRY(kith_json_set(course.given, "model", json_string(model)));
     KITH_TRY(kith_json_own(&scratch, json_object(), &report));
+    KITH_TRY(kith_progress("training a teacher", 0, 0));
+    KITH_TRY(kith_job_hush(&scratch));
     KITH_TRY(kith_model_fit(&scratch, &course, &teacher, report));
     KITH_TRY(KITH_ALLOC(arena, probabilities, pool->count * classes));
     return kith_model_score(material->device, &teacher, &material->graph, pool->nodes, pool->count,
                             kith_collect, &(kith_collector){*probabilities, classes});
-}
-
-static kith_status list_visible(kith_material *m, kith_pool *pool)
-{
-    KITH_SCRATCH(scratch);
-    kith_view view;
-    KITH_TRY(kith_view_for_fitting(&scratch, m->survey, &view));
-    pool->count = view.types->count;
-    KITH_TRY(KITH_ALLOC(m->arena, &pool->nodes, pool->count));
-    for (int64_t i = 0; i < pool->count; i++)
-        pool->nodes[i] = (uint32_t)kith_row_at(view.types->rows, i);
-    return kith_survey_sort(m->survey, pool->nodes, pool->count);
 }
 
 static kith_status ask_teacher(kith_material *m, kith_pool *pool)
@@ -182,7 +199,7 @@ kith_status kith_material_pool(kith_material *m, const kith_pool **out)
 {
     kith_pool *taught = &m->taught;
     if (!taught->nodes) {
-        KITH_TRY(list_visible(m, taught));
+        KITH_TRY(kith_survey_fitting_rows(m->arena, m->survey, &taught->nodes, &taught->count));
         const bool few = m->labelled.count < kith_min(FEW_LABELS, taught->count / 4) ||
                          m->labelled.count < m->size;
         KITH_TRY(kith_option_choose_text(m->options, "teacher",
@@ -229,7 +246,7 @@ kith_status kith_pool_stage(kith_arena *arena, const kith_material *material, co
     kith_view view;
     const kith_stage_request request = {
         material->survey,
-        {KITH_LOOPS_FILLED, KITH_SCALE_SYMMETRIC, false},
+        KITH_GCN_EDGES,
         hops,
         true,
         {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1}};

@@ -28,14 +28,6 @@ typedef struct {
     kith_matrix factor, alphas, dalphas, logits, dlogits, dkernel, dx;
 } ridge;
 
-static float dot(const float *a, const float *b, int64_t count)
-{
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t j = 0; j < count; j++) sum += a[j] * b[j];
-    return sum;
-}
-
 /* Cholesky's factor of the synthetic nodes' kernel, with the ridge added. */
 static void factorise(const ridge *r)
 {
@@ -44,9 +36,9 @@ static void factorise(const ridge *r)
         float *row = kith_matrix_at(r->factor, i, 0);
         for (int64_t j = 0; j < i; j++) {
             const float *earlier = kith_matrix_at(r->factor, j, 0);
-            row[j] = (kernel[j] - dot(row, earlier, j)) / earlier[j];
+            row[j] = (kernel[j] - kith_dot(row, earlier, j)) / earlier[j];
         }
-        row[i] = sqrtf(RIDGE + fmaxf(kernel[i] - dot(row, row, i), 0));
+        row[i] = sqrtf(RIDGE + fmaxf(kernel[i] - kith_dot(row, row, i), 0));
     }
 }
 
@@ -58,7 +50,7 @@ static void solve(kith_matrix factor, kith_matrix b)
         float *v = kith_matrix_at(b, c, 0);
         for (int64_t i = 0; i < factor.rows; i++) {
             const float *row = kith_matrix_at(factor, i, 0);
-            v[i] = (v[i] - dot(row, v, i)) / row[i];
+            v[i] = (v[i] - kith_dot(row, v, i)) / row[i];
         }
         for (int64_t i = factor.rows - 1; i >= 0; i--) {
             const float *row = kith_matrix_at(factor, i, 0), found = v[i] /= row[i];
@@ -158,7 +150,7 @@ static kith_status open_ridge(kith_arena *arena, const kith_miniature *miniature
     r->x = kith_rows(r->rows, 0, n);
     KITH_TRY(kith_matrix_assign(r->x, miniature->x));
     for (int64_t i = 0; i < n; i++)
-        squares += dot(kith_matrix_at(r->x, i, 0), kith_matrix_at(r->x, i, 0), width);
+        squares += kith_dot(kith_matrix_at(r->x, i, 0), kith_matrix_at(r->x, i, 0), width);
     r->scale = (float)((double)n / squares);
     return KITH_RUN(device, densify, kith_rows(r->targets, 0, n), &labels, miniature->groups);
 }

@@ -35,11 +35,14 @@ typedef struct {
     const kith_course *course;
     const json_t *recipes;
     kith_outcome *outcomes;
+    kith_status *statuses; /* KITH_ENOMEM for a recipe that has yet to run */
     kith_job_settings settings;
     atomic_size_t next, done;
+    atomic_int working;
     atomic_bool stopped;
 
-    /* Of the first failure. */
+    /* Of the first failure, or else of the one that stopped the work. */
+    pthread_mutex_t lock;
     kith_status status;
     char message[1024];
 } workshop;
@@ -50,6 +53,18 @@ static bool goes_on(const kith_event *event, void *shop)
     return !((workshop *)shop)->stopped;
 }
 
+static void note_failure(workshop *shop, kith_status status, bool stops)
+{
+    if (status == KITH_OK) return;
+    pthread_mutex_lock(&shop->lock);
+    if (!shop->stopped && (stops || shop->status == KITH_OK)) {
+        shop->status = status;
+        snprintf(shop->message, sizeof shop->message, "%s", kith_last_error());
+    }
+    shop->stopped |= stops;
+    pthread_mutex_unlock(&shop->lock);
+}
+
 static kith_status work(workshop *shop)
 {
     KITH_SCRATCH(scratch);
@@ -57,47 +72,70 @@ static kith_status work(workshop *shop)
     KITH_TRY(kith_job_begin(&scratch, &shop->settings));
     KITH_TRY(kith_progress("searching", 0, 0)); /* trials repeat it, and so hear of a stop */
     KITH_TRY(kith_device_like(&scratch, shop->course->device, &course.device));
-    for (size_t i; (course.given = json_array_get(shop->recipes, i = shop->next++)); shop->done++) {
-        const kith_status status = kith_try_course(&course, &shop->outcomes[i]);
-        char *recipe;
+    for (size_t i = shop->next++; i < json_array_size(shop->recipes); i = shop->next++) {
+        if (shop->statuses[i] != KITH_ENOMEM) continue;
+        course.given = json_array_get(shop->recipes, i);
+        const kith_status status = shop->statuses[i] = kith_try_course(&course, &shop->outcomes[i]);
+        if (status == KITH_ENOMEM && shop->settings.shares_memory) continue;
+        shop->done++;
         if (status == KITH_OK) continue;
+        char *recipe;
         KITH_TRY(kith_json_text(&scratch, course.given, 0, &recipe));
-        return kith_fail(status, "%s, in %s", kith_last_error(), recipe);
+        kith_error_set("%s, in %s", kith_last_error(), recipe);
+        if (status != KITH_EUSAGE && status != KITH_EDATA) return status;
+        note_failure(shop, status, false);
     }
     return KITH_OK;
 }
 
-static void stop(workshop *shop, kith_status status)
-{
-    if (status == KITH_OK || atomic_exchange(&shop->stopped, true)) return;
-    shop->status = status;
-    snprintf(shop->message, sizeof shop->message, "%s", kith_last_error());
-}
-
 static void *run_worker(void *shop)
 {
-    stop(shop, work(shop));
+    note_failure(shop, work(shop), true);
+    ((workshop *)shop)->working--;
     return NULL;
 }
 
+static kith_status run_shift(workshop *shop, int workers)
+{
+    KITH_SCRATCH(scratch);
+    pthread_t *threads;
+    int started = 0;
+    shop->next = 0;
+    shop->settings.shares_memory = workers > 1;
+    KITH_TRY(KITH_ALLOC(&scratch, &threads, workers));
+    if (workers > 1) KITH_TRY(kith_hold_margin(&scratch));
+    while (started < workers && pthread_create(&threads[started], NULL, run_worker, shop) == 0)
+        started++;
+    if (started == 0) return kith_fail(KITH_ENOMEM, "cannot start a thread");
+    for (shop->working += started; shop->working;
+         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL))
+        note_failure(shop,
+                     kith_progress("searching", (int64_t)shop->done,
+                                   (int64_t)json_array_size(shop->recipes)),
+                     true);
+    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    return shop->stopped ? kith_fail(shop->status, "%s", shop->message) : KITH_OK;
+}
+
+/* What does not fit beside the others runs alone afterwards, so that no result hangs on timing. */
 kith_status kith_try_recipes(const kith_course *course, const json_t *recipes, kith_outcome *out)
 {
     KITH_SCRATCH(scratch);
-    const size_t count = json_array_size(recipes);
-    const int workers = (int)kith_min(omp_get_max_threads(), (int64_t)count);
+    const int64_t count = (int64_t)json_array_size(recipes);
+    const int workers = (int)kith_min(omp_get_max_threads(), count);
     workshop shop = {
         course, recipes, out,
-        .settings = {omp_get_max_threads() / workers, kith_memory_budget(), goes_on, &shop}};
-    pthread_t *threads;
-    int started = 0;
-    KITH_TRY(KITH_ALLOC(&scratch, &threads, workers));
-    while (started < workers && pthread_create(&threads[started], NULL, run_worker, &shop) == 0)
-        started++;
-    if (started == 0) return kith_fail(KITH_ENOMEM, "cannot start a thread");
-    while (shop.done < count && !shop.stopped) {
-        stop(&shop, kith_progress("searching", (int64_t)shop.done, (int64_t)count));
-        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
-    }
-    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
-    return shop.stopped ? kith_fail(shop.status, "%s", shop.message) : KITH_OK;
+        .settings = {omp_get_max_threads() / workers, kith_memory_budget(), goes_on, .user = &shop},
+        .lock = PTHREAD_MUTEX_INITIALIZER};
+    int64_t failures = 0;
+    KITH_TRY(KITH_ALLOC(&scratch, &shop.statuses, count));
+    for (int64_t i = 0; i < count; i++) shop.statuses[i] = KITH_ENOMEM;
+    KITH_TRY(run_shift(&shop, workers));
+    if ((int64_t)shop.done < count) KITH_TRY(run_shift(&shop, 1));
+    for (int64_t i = 0; i < count; i++) failures += shop.statuses[i] != KITH_OK;
+    if (failures == count) return kith_fail(shop.status, "%s", shop.message);
+    if (failures)
+        kith_warn("%lld of the %lld models have no score: %s", (long long)failures,
+                  (long long)count, shop.message);
+    return KITH_OK;
 }

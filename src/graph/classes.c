@@ -64,20 +64,25 @@ kith_status kith_labels_of(kith_arena *arena, const kith_graph *graph, const kit
     KITH_SCRATCH(scratch);
     const kith_csr *stored = &graph->labels.of_node;
     uint32_t *numbers, *index;
+    float *value = NULL;
     uint64_t *offset, filled = 0;
     int64_t total, room = 0;
     for (int64_t i = 0; i < count; i++) room += kith_csr_degree(stored, nodes ? nodes[i] : i);
     KITH_TRY(kith_classes_match(&scratch, graph, classes, &numbers, &total));
     KITH_TRY(KITH_ALLOC(arena, &offset, count + 1));
     KITH_TRY(KITH_ALLOC(arena, &index, room));
+    if (stored->value) KITH_TRY(KITH_ALLOC(arena, &value, room));
     const int64_t limit = request.known_only ? classes->count : total;
 
     for (int64_t i = 0; i < count; offset[++i] = filled) {
         const int64_t row = nodes ? nodes[i] : i;
         if (!is_in(graph, request.splits, row)) continue;
-        for (uint64_t e = stored->offset[row]; e < stored->offset[row + 1]; e++)
-            if (numbers[stored->index[e]] < limit) index[filled++] = numbers[stored->index[e]];
+        for (uint64_t e = stored->offset[row]; e < stored->offset[row + 1]; e++) {
+            if (numbers[stored->index[e]] >= limit) continue;
+            if (value) value[filled] = stored->value[e];
+            index[filled++] = numbers[stored->index[e]];
+        }
     }
-    *labels = (kith_csr){.rows = count, .cols = limit, .offset = offset, .index = index};
+    *labels = (kith_csr){count, limit, offset, index, value};
     return KITH_OK;
 }

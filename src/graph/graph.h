@@ -62,6 +62,13 @@ static inline bool kith_type_is_encoded(const kith_node_type *type)
     return type->column_count && type->columns[0].encoded;
 }
 
+static inline int64_t kith_encoded_width(const kith_node_type *type)
+{
+    int64_t width = 0;
+    for (int c = 0; c < type->column_count; c++) width += type->columns[c].width;
+    return width;
+}
+
 /* Repeated edges and self-loops are kept. Within a row, indices do not fall. */
 typedef struct {
     kith_csr edges;     /* values are the weights: finite and not negative */
@@ -82,8 +89,9 @@ typedef struct {
     int type; /* the labelled node type, or -1 when the graph has no labels */
     bool multi;
     kith_strings classes; /* of every split, in byte order */
-    kith_csr of_node;     /* a row per node: its classes, rising; empty when unlabelled */
-    const double *time;   /* when each label became known; NULL, or NaN, for the node's time */
+    kith_csr of_node;   /* a row per node: its classes, rising; empty when unlabelled. Values, which
+                           are never stored, make them soft. */
+    const double *time; /* when each label became known; NULL, or NaN, for the node's time */
 } kith_labels;
 
 typedef struct {

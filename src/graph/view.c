@@ -164,13 +164,31 @@ kith_status kith_view_open(kith_arena *arena, const kith_survey *survey, const u
     return show(arena, request, view);
 }
 
-kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey, kith_view *view)
+static int64_t last_training_period(const kith_survey *survey)
 {
     const int64_t *periods = kith_survey_periods(survey);
     int64_t latest = KITH_ALWAYS;
     for (int64_t row = 0; survey->protocol.arrival && row < survey->labels.rows; row++)
         if (kith_csr_degree(&survey->labels, row) && periods[row] != KITH_UNDATED)
             latest = kith_max(latest, periods[row]);
-    *view = (kith_view){.survey = survey, .period = latest == KITH_ALWAYS ? KITH_UNDATED : latest};
+    return latest == KITH_ALWAYS ? KITH_UNDATED : latest;
+}
+
+kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey, kith_view *view)
+{
+    *view = (kith_view){.survey = survey, .period = last_training_period(survey)};
     return show(arena, NULL, view);
+}
+
+kith_status kith_survey_fitting_rows(kith_arena *arena, const kith_survey *survey, uint32_t **rows,
+                                     int64_t *count)
+{
+    const int target = survey->graph->labels.type;
+    const kith_view view = {.survey = survey, .period = last_training_period(survey)};
+    *count = 0;
+    KITH_TRY(KITH_ALLOC(arena, rows, survey->labels.rows));
+    for (uint32_t row = 0; row < survey->labels.rows; row++)
+        if (is_visible(&view, target, row) || kith_csr_degree(&survey->labels, row))
+            (*rows)[(*count)++] = row;
+    return kith_survey_sort(survey, *rows, *count);
 }

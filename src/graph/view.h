@@ -76,6 +76,11 @@ KITH_NODISCARD kith_status kith_view_open(kith_arena *arena, const kith_survey *
 KITH_NODISCARD kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey,
                                                  kith_view *view);
 
+/* That view's rows of the labelled type and any undated training nodes, in the order of
+ * kith_survey_sort. */
+KITH_NODISCARD kith_status kith_survey_fitting_rows(kith_arena *arena, const kith_survey *survey,
+                                                    uint32_t **rows, int64_t *count);
+
 /* Where the whole graph is visible, training nodes fall into folds by their keys, and each fold
  * reads the labels of the others. Other nodes read all labels, or those that the first fold does.
  */

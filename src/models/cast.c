@@ -73,6 +73,11 @@ kith_status kith_cast_open(kith_arena *arena, const kith_course *course, const k
         out->targets = out->valid_targets;
     }
 
+    if (course->weights) {
+        KITH_TRY(KITH_ALLOC(arena, &out->weights, out->training.count));
+        for (int64_t i = 0; i < out->training.count; i++)
+            out->weights[i] = course->weights[out->nodes[i]];
+    }
     const int64_t *periods = kith_survey_periods(survey);
     if (!periods) return KITH_OK;
     int64_t *own;

@@ -8,6 +8,7 @@ typedef struct {
     uint32_t *nodes;
     kith_csr targets;
     kith_training_nodes training;
+    float *weights; /* the course's, per training node; or NULL */
 
     /* The list that holds the validation nodes: `nodes`, or their own. */
     uint32_t *valid_list;

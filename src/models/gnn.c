@@ -52,12 +52,18 @@ static kith_status settle_all(const kith_setting *setting, const char *const *li
 static kith_status settle_preset(const kith_setting *setting)
 {
     const kith_architecture *architecture = architecture_of(setting);
-    const bool paper = kith_option_is(setting->recipe, "preset", "paper");
+    const char *const by_preset[][2] = {
+        {architecture->paper, "schedule=constant epochs=200"},
+        {architecture->condensed, "schedule=drop epochs=600 checks=60 width=256 dropout=0.5 "
+                                  "l2=5e-4 hops=2 calibrate=temperature"},
+        {"aggregator=gcn batch=512 fanout=5,5 schedule=constant epochs=200 width=128 dropout=0 "
+         "l2=5e-4",
+         architecture->always},
+    };
+    const int preset = kith_option_place(setting->recipe, "preset");
     const char *const lists[] = {
-        paper ? architecture->paper : architecture->condensed,
-        paper ? "schedule=constant epochs=200"
-              : "schedule=drop epochs=600 checks=60 width=256 dropout=0.5 l2=5e-4 hops=2 "
-                "calibrate=temperature",
+        by_preset[preset][0],
+        by_preset[preset][1],
         "select=accuracy half-life=0 layers=2 norm=none residual=none head-layers=0 "
         "learning-rate=0.01",
     };
@@ -146,7 +152,7 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 
 #define FAMILY(name, more)                                                                        \
     {name,                                                                                        \
-     "none paper condensed",                                                                      \
+     "none paper condensed glnn",                                                                 \
      KITH_NETWORK_OPTIONS "input-dropout schedule checks l2 half-life tokens cleora-width " more, \
      .whole_batches = true,                                                                       \
      .fit = fit,                                                                                  \
@@ -156,7 +162,6 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 #define STACK HIDDEN "layers residual head-layers "
 #define GRAPH STACK "fanout edge-weights "
 
-#define GCN_EDGES {KITH_LOOPS_FILLED, KITH_SCALE_SYMMETRIC, false}
 #define RELATIONS {.by_relation = true}
 #define MAG240M_BASELINE                                                                           \
     "width=1024 norm=batch dropout=0.5 head-layers=2 batch=1024 fanout=25,15 learning-rate=0.001 " \
@@ -165,7 +170,7 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 static const kith_architecture architectures[] = {
     {FAMILY("mlp", STACK), .network = kith_stack, kith_plain_layer, KITH_HOPS_NONE,
      .paper = "width=256 dropout=0.5 l2=5e-4", .always = "residual=none head-layers=0"},
-    {FAMILY("gcn", GRAPH), GCN_EDGES, kith_stack, kith_gcn_layer, KITH_HOPS_ONE_A_LAYER,
+    {FAMILY("gcn", GRAPH), KITH_GCN_EDGES, kith_stack, kith_gcn_layer, KITH_HOPS_ONE_A_LAYER,
      .paper = "width=16 dropout=0.5 input-dropout=0.5 l2=5e-4",
      .few = "dropout=0.8 input-dropout=0.8"},
     {FAMILY("sage", GRAPH "aggregator"),
@@ -185,11 +190,12 @@ static const kith_architecture architectures[] = {
      .few = "attention-dropout=0.5 input-dropout=0.8",
      .always = "heads=4",
      .condensed = "heads=16"},
-    {FAMILY("sgc", "hops edge-weights"), GCN_EDGES, kith_sgc, kith_plain_layer, KITH_HOPS_BEFORE,
-     .paper = "hops=2 learning-rate=0.2 l2=0.005 epochs=100", .few = "learning-rate=0.05",
-     .many = "learning-rate=0.5 weight-decay=0", .always = "hops=2 input-dropout=0"},
-    {FAMILY("appnp", GRAPH "hops alpha"), GCN_EDGES, kith_appnp, kith_plain_layer, KITH_HOPS_AFTER,
-     .paper = "width=64 hops=10 alpha=0.1 dropout=0.5 input-dropout=0.5 l2=5e-4",
+    {FAMILY("sgc", "hops edge-weights"), KITH_GCN_EDGES, kith_sgc, kith_plain_layer,
+     KITH_HOPS_BEFORE, .paper = "hops=2 learning-rate=0.2 l2=0.005 epochs=100",
+     .few = "learning-rate=0.05", .many = "learning-rate=0.5 weight-decay=0",
+     .always = "hops=2 input-dropout=0"},
+    {FAMILY("appnp", GRAPH "hops alpha"), KITH_GCN_EDGES, kith_appnp, kith_plain_layer,
+     KITH_HOPS_AFTER, .paper = "width=64 hops=10 alpha=0.1 dropout=0.5 input-dropout=0.5 l2=5e-4",
      .few = "input-dropout=0.8", .always = "hops=10 alpha=0.1 residual=none head-layers=0",
      .condensed = "alpha=0.1"},
     {FAMILY("cheb", GRAPH "hops"),

@@ -38,6 +38,9 @@ kith_status kith_lens_fit(kith_arena *arena, kith_device *device, const kith_gra
 {
     KITH_SCRATCH(scratch);
     const bool sketched = graph->type_count > 1 || graph->types->column_count == 0;
+    if (sketched && json_object_get(given, "tokens"))
+        return kith_fail(KITH_EUSAGE,
+                         "--tokens applies only to a graph of one node type with features");
     kith_course course = {device, graph, .encoders_only = true};
     KITH_TRY(kith_json_own(&scratch, json_copy(given), &course.given));
     KITH_TRY(kith_json_set(course.given, "model", json_string(sketched ? "sketch" : "mlp")));
@@ -51,8 +54,10 @@ kith_status kith_lens_fit(kith_arena *arena, kith_device *device, const kith_gra
     kith_inputs *rows;
     KITH_TRY(open_rows(&scratch, device, lens, graph, true, 1, &nodes, &count, &rows));
     const int64_t tokens = rows->sparse->cols;
-    if (tokens && tokens <= kith_min(WIDEST_TOKENS, MOST_TOKEN_CELLS / graph->types[0].count))
-        return KITH_OK;
+    kith_survey *survey;
+    KITH_TRY(kith_survey_open(&scratch, graph, &lens->protocol, &survey));
+    KITH_TRY(kith_survey_fitting_rows(&scratch, survey, &nodes, &count));
+    if (tokens && tokens <= kith_min(WIDEST_TOKENS, MOST_TOKEN_CELLS / count)) return KITH_OK;
     KITH_TRY(kith_json_set(course.given, "tokens", json_string("components")));
     return kith_model_fit(arena, &course, lens, NULL);
 }

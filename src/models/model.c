@@ -199,6 +199,9 @@ kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *mod
 
 const char *kith_model_protocol(const kith_model *model)
 {
+    const char *taught = json_string_value(
+        json_object_get(json_object_get(model->archive.about, "teacher"), "protocol"));
+    if (taught) return taught;
     if (model->protocol.arrival) return "arrival rule";
     return model->family->own_protocol && model->timed
                ? "paper (year filters; propagation blind to time)"
@@ -229,9 +232,9 @@ kith_status kith_model_describe_decision(const kith_model *model, json_t *report
 
 kith_status kith_model_describe(const kith_model *model, json_t *report)
 {
-    static const char *const keys[] = {"recipe",      "period", "training_nodes", "parameters",
-                                       "input_width", "inputs", "classes",        "schema",
-                                       "members",     NULL};
+    static const char *const keys[] = {
+        "recipe",  "period", "training_nodes", "parameters", "input_width", "inputs",
+        "classes", "schema", "members",        "teacher",    NULL};
     KITH_TRY(kith_json_set(report, "model", json_string(model->family->model)));
     KITH_TRY(kith_model_describe_decision(model, report));
     return copy_keys(model, keys, report);

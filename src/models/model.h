@@ -54,6 +54,7 @@ typedef struct {
     const kith_model *lens; /* of a condensed graph; or NULL */
     json_t *given;          /* options by name; those that are not the recipe's are ignored */
     const char *folder;     /* to create for a large ensemble; NULL keeps it in memory */
+    const float *weights;   /* per node of graph: how much it counts in training; or NULL */
     bool encoders_only;     /* the model gets no networks */
 } kith_course;
 

@@ -10,20 +10,13 @@
 const kith_option kith_recipe_options[] = {
     KITH_CHOICE("model", NULL, "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat",
                 "by default sketch, or gcn for a condensed graph"),
-    KITH_CHOICE("preset", NULL, "paper|condensed",
-                "the method's published settings, or those that judge a condensed graph"),
+    KITH_CHOICE("preset", NULL, "paper|condensed|glnn",
+                "published settings in place of kith's: the method's own, GCond's evaluator, or "
+                "GLNN's teacher"),
     KITH_PROTOCOL_OPTIONS,
     KITH_CHOICE("train-on", "train", "train|train,valid", "the splits whose labels train"),
 
-    KITH_CHOICE("select", NULL, "loss|accuracy|macro-f1|roc-auc|pr-auc|recall-at-precision",
-                "the validation score that chooses"),
-    KITH_CHOICE("calibrate", NULL, "none|temperature|drift",
-                "what validation adjusts: drift is temperature, and then each class's odds"),
-    KITH_TEXT("positive", "CLASS", "which of two classes is looked for; by default, the rarer"),
-    KITH_NUMBER("threshold", 0, 1,
-                "the probability from which the positive class, or a further label, is given"),
-    KITH_NUMBER("min-precision", 0, 1,
-                "choose the threshold that finds most at this precision on validation"),
+    KITH_DECISION_OPTIONS,
     {0},
 };
 

@@ -8,7 +8,19 @@
 /* The options of every model, and those that each family takes some of. */
 extern const kith_option kith_recipe_options[], kith_family_options[];
 
-/* Condensation takes these too. */
+/* Other operations take these too. */
+#define KITH_DECISION_OPTIONS                                                                     \
+    KITH_CHOICE("select", NULL, "loss|accuracy|macro-f1|roc-auc|pr-auc|recall-at-precision",      \
+                "the validation score that chooses"),                                             \
+        KITH_CHOICE("calibrate", NULL, "none|temperature|drift",                                  \
+                    "what validation adjusts: drift is temperature, and then each class's odds"), \
+        KITH_TEXT("positive", "CLASS",                                                            \
+                  "which of two classes is looked for; by default, the rarer"),                   \
+        KITH_NUMBER(                                                                              \
+            "threshold", 0, 1,                                                                    \
+            "the probability from which the positive class, or a further label, is given"),       \
+        KITH_NUMBER("min-precision", 0, 1,                                                        \
+                    "choose the threshold that finds most at this precision on validation")
 #define KITH_PROTOCOL_OPTIONS                                                                   \
     {"whole-graph", KITH_OPTION_FLAG, .help = "let nodes see later periods, as benchmarks do"}, \
         KITH_CHOICE("period", NULL, "day|week|month|year", "how times are grouped")

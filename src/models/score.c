@@ -1,4 +1,5 @@
 /* Running a stored model over a graph. */
+#include "base/job.h"
 #include "models/smooth.h"
 #include "nn/calibration.h"
 
@@ -10,6 +11,7 @@ enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
 kith_status kith_hold_margin(kith_arena *arena)
 {
     char *untouched;
+    if (kith_job_shares_memory()) return KITH_OK; /* their parent holds one for all */
     return KITH_ALLOC(arena, &untouched,
                       kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
 }

@@ -19,6 +19,8 @@ typedef struct {
     bool by_relation; /* edges keep their kind: one per relation and direction */
 } kith_edge_rule;
 
+#define KITH_GCN_EDGES {KITH_LOOPS_FILLED, KITH_SCALE_SYMMETRIC, false}
+
 typedef struct {
     const kith_survey *survey;
     kith_edge_rule rule;

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "models/cast.h"
 #include "models/decisions.h"
+#include "models/lens.h"
 #include "models/protocol.h"
 #include "models/scores.h"
 #include "models/smooth.h"
@@ -145,6 +146,7 @@ static kith_status fit_afresh(const run *r, kith_lesson lesson, kith_fit_result 
                                         kith_ceil_div(lesson.train.count, net->batch),
                                         &lesson.schedule));
     lesson.schedule.calibrate = calibrates;
+    if (r->cast.weights) lesson.schedule.weights = r->cast.weights;
     KITH_TRY(kith_net_initialise(net, kith_stream(lesson.key, "weights")));
     return kith_fit(net->arena, &lesson, result);
 }
@@ -222,7 +224,7 @@ static kith_status train_members(run *r)
                                  r->cast.targets.cols, KITH_F32, &r->valid_sums));
 
     kith_status status = train_member(r, 0);
-    if (status == KITH_ENOMEM && takes_whole_batches(r)) {
+    if (status == KITH_ENOMEM && takes_whole_batches(r) && !kith_job_shares_memory()) {
         kith_note("a batch of all the training nodes does not fit the memory budget, so each has "
                   "%d of them",
                   KITH_USUAL_BATCH);
@@ -272,6 +274,22 @@ static kith_status calibrate_and_report(run *r, json_t *report)
     return kith_scores_report(model, &tally, ranks ? &ranked : NULL, "valid", NULL, report);
 }
 
+static kith_status check_lens(const kith_course *course, const kith_model *model)
+{
+    if (course->lens->protocol.arrival &&
+        json_is_true(json_object_get(course->given, "whole-graph")))
+        return kith_fail(
+            KITH_EUSAGE,
+            "%s was condensed under the arrival rule: give --whole-graph to kith condense",
+            course->graph->path);
+    if (kith_model_smooths(model) && !kith_lens_keeps_edges(course->lens))
+        return kith_fail(
+            KITH_EUSAGE,
+            "models of %s read no edges, so labels cannot spread: its features stand for them",
+            course->graph->path);
+    return KITH_OK;
+}
+
 /* A model of a condensed graph is scored under the protocol of that graph's source. */
 static kith_status open_surveys(run *r)
 {
@@ -282,6 +300,7 @@ static kith_status open_surveys(run *r)
     r->setting = (kith_setting){model->family,  course->device,  survey,
                                 &model->recipe, &model->archive, &r->rival};
     if (course->lens) {
+        KITH_TRY(check_lens(course, model));
         model->lens = course->lens;
         model->timed = course->lens->timed;
         model->protocol.periods = course->lens->protocol.periods;

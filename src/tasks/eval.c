@@ -1,4 +1,5 @@
 #include "base/job.h"
+#include "distill/consistency.h"
 #include "graph/classes.h"
 #include "models/scores.h"
 #include "tasks/task.h"
@@ -7,6 +8,9 @@
 
 /* Ranking sorts every class's probabilities, and is left out above this many. */
 enum { MOST_RANKED = 1 << 27 };
+
+/* Consistency needs every node's probabilities, and is left out above this many. */
+enum { MOST_CONSISTENT = 1 << 24 };
 
 static const kith_option eval_options[] = {
     {"split", KITH_OPTION_CHOICE, NULL, "train|valid|test|unseen",
@@ -30,46 +34,61 @@ typedef struct {
     uint32_t *nodes;
 } split_scores;
 
+/* Beside the splits stand the test and unseen nodes together, as a model in production meets them. */
+enum { PRODUCTION = KITH_SPLIT_COUNT, PARTS };
+
 typedef struct {
     const uint8_t *split;
-    kith_csr truth; /* a row per node */
-    split_scores of[KITH_SPLIT_COUNT];
+    kith_csr truth; /* a row per node; empty outside the splits that are scored */
+    split_scores of[PARTS];
+    bool has_production;
+    float *all; /* every node's probabilities, for their consistency; or NULL */
 } evaluation;
 
-/* NOLINTBEGIN(readability-non-const-parameter): the signature is kith_scored. */
-static kith_status count_page(void *user, const uint32_t *nodes, int64_t count,
-                              float *probabilities)
+static const char *name_of(int part)
+{
+    return part == PRODUCTION ? "production" : kith_split_name((kith_split)part);
+}
+
+static void count_node(split_scores *scores, const kith_csr *truth, uint32_t node, const float *row)
+{
+    const int64_t classes = scores->tally.decision.classes, place = scores->tally.rows;
+    kith_tally_add(&scores->tally, row, truth, node);
+    if (!scores->probabilities) return;
+    memcpy(scores->probabilities + place * classes, row, (size_t)classes * sizeof *row);
+    scores->nodes[place] = node;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is kith_scored. */
+static kith_status count_page(void *user, const uint32_t *nodes, int64_t count, float *rows)
 {
     evaluation *e = user;
-    for (int64_t i = 0; i < count; i++) {
-        split_scores *scores = &e->of[e->split[nodes[i]]];
-        const int64_t classes = scores->tally.decision.classes, place = scores->tally.rows;
-        const float *row = probabilities + i * classes;
-        kith_tally_add(&scores->tally, row, &e->truth, nodes[i]);
-        if (!scores->probabilities) continue;
-        memcpy(scores->probabilities + place * classes, row, (size_t)classes * sizeof *row);
-        scores->nodes[place] = nodes[i];
+    const int64_t classes = e->of->tally.decision.classes;
+    for (const uint32_t *node = nodes; node < nodes + count; node++) {
+        const float *row = rows + (node - nodes) * classes;
+        if (e->all) memcpy(e->all + *node * classes, row, (size_t)classes * sizeof *row);
+        if (kith_csr_degree(&e->truth, *node) == 0) continue;
+        count_node(&e->of[e->split[*node]], &e->truth, *node, row);
+        if (e->has_production && e->split[*node] >= KITH_SPLIT_TEST) count_node(&e->of[PRODUCTION], &e->truth, *node, row);
     }
     return KITH_OK;
 }
 
-/* NOLINTEND(readability-non-const-parameter) */
-
-static kith_status start_splits(kith_arena *arena, const kith_decision *decision,
-                                const uint32_t *nodes, int64_t count, evaluation *e)
+static kith_status start_splits(kith_arena *arena, const kith_decision *decision, const uint32_t *nodes, int64_t count, evaluation *e)
 {
-    int64_t sizes[KITH_SPLIT_COUNT] = {0};
+    int64_t sizes[PARTS] = {0};
     for (int64_t i = 0; i < count; i++) sizes[e->split[nodes[i]]]++;
-    for (kith_split split = 0; split < KITH_SPLIT_COUNT; split++) {
-        split_scores *scores = &e->of[split];
+    e->has_production = sizes[KITH_SPLIT_TEST] && sizes[KITH_SPLIT_UNSEEN];
+    if (e->has_production) sizes[PRODUCTION] = sizes[KITH_SPLIT_TEST] + sizes[KITH_SPLIT_UNSEEN];
+    for (int part = 0; part < PARTS; part++) {
+        split_scores *scores = &e->of[part];
         KITH_TRY(kith_tally_new(arena, decision, e->truth.cols, &scores->tally));
-        if (sizes[split] * decision->classes > MOST_RANKED) {
-            kith_note("%s has too many nodes and classes for ROC-AUC and PR-AUC",
-                      kith_split_name(split));
+        if (sizes[part] * decision->classes > MOST_RANKED) {
+            kith_note("%s has too many nodes and classes for ROC-AUC and PR-AUC", name_of(part));
             continue;
         }
-        KITH_TRY(KITH_ALLOC(arena, &scores->probabilities, sizes[split] * decision->classes));
-        KITH_TRY(KITH_ALLOC(arena, &scores->nodes, sizes[split]));
+        KITH_TRY(KITH_ALLOC(arena, &scores->probabilities, sizes[part] * decision->classes));
+        KITH_TRY(KITH_ALLOC(arena, &scores->nodes, sizes[part]));
     }
     return KITH_OK;
 }
@@ -81,14 +100,14 @@ static kith_status report_splits(const kith_task *task, const kith_model *model,
                                  ? kith_option_number(task->options, "min-precision")
                                  : kith_model_min_precision(model);
     KITH_TRY(kith_model_describe_decision(model, task->report));
-    for (kith_split split = 0; split < KITH_SPLIT_COUNT; split++) {
-        const split_scores *scores = &e->of[split];
+    for (int part = 0; part < PARTS; part++) {
+ const split_scores *scores = &e->of[part];
         const kith_ranked ranked = {scores->probabilities, scores->tally.rows, &e->truth,
                                     scores->nodes, precision};
         if (scores->tally.rows)
             KITH_TRY(kith_scores_report(model, &scores->tally,
                                         scores->probabilities ? &ranked : NULL,
-                                        kith_split_name(split), names, task->report));
+                                        name_of(part), names, task->report));
     }
     return KITH_OK;
 }
@@ -123,12 +142,12 @@ static kith_status eval(const kith_task *task)
 {
     kith_device *device;
     kith_model model;
-    kith_graph graph;
-    unsigned splits;
+    kith_graph stored, graph;
+ unsigned splits;
     uint32_t *nodes;
     int64_t count;
     KITH_TRY(kith_task_device(task, &device));
-    KITH_TRY(kith_task_model_and_graph(task, device, &model, &graph));
+    KITH_TRY(kith_task_model_and_graph(task, device, &model, &stored, &graph));
     KITH_TRY(choose_splits(task, &model, &splits));
     KITH_TRY(kith_nodes_in(task->arena, &graph, splits, true, &nodes, &count));
     if (count == 0)
@@ -145,7 +164,13 @@ static kith_status eval(const kith_task *task)
         (kith_label_request){.count = graph.labels.of_node.rows, .splits = splits}, &e.truth));
     KITH_TRY(name_classes(task->arena, &graph, classes, &names));
     KITH_TRY(start_splits(task->arena, &model.decision, nodes, count, &e));
+    const int64_t cells = e.truth.rows * classes->count;
+    if (!kith_option_given(task->options, "split") && cells <= MOST_CONSISTENT && kith_has_own_edges(&stored)) {
+        KITH_TRY(KITH_ALLOC(task->arena, &e.all, cells));
+        KITH_TRY(kith_nodes_in(task->arena, &graph, ~0U, false, &nodes, &count));
+    }
     KITH_TRY(kith_model_score(device, &model, &graph, nodes, count, count_page, &e));
+    if (e.all) KITH_TRY(kith_json_set(task->report, "consistency", json_real(kith_consistency(&stored, e.all, classes->count))));
     return report_splits(task, &model, &e, names);
 }
 

@@ -169,14 +169,14 @@ static kith_status predict(const kith_task *task)
 {
     kith_device *device;
     kith_model model;
-    kith_graph graph;
+    kith_graph stored, graph;
     kith_draft draft;
     uint32_t *nodes;
     int64_t count, abstained = 0;
     predictions p;
     KITH_TRY(kith_table_check_name(task->output));
     KITH_TRY(kith_task_device(task, &device));
-    KITH_TRY(kith_task_model_and_graph(task, device, &model, &graph));
+    KITH_TRY(kith_task_model_and_graph(task, device, &model, &stored, &graph));
     KITH_TRY(kith_draft_begin(task->arena, task->output, &draft));
     KITH_TRY(kith_nodes_in(task->arena, &graph, kith_task_splits(task), false, &nodes, &count));
     if (count == 0) kith_note("there are no nodes to predict, so the table is empty");

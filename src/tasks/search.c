@@ -42,6 +42,10 @@ static kith_status rank(kith_arena *arena, results *r)
         const kith_verdict verdict = r->outcomes[i].verdict;
         keys[i] =
             (uint64_t)~kith_bits_of((float)verdict.score) << 32 | kith_bits_of((float)verdict.loss);
+        if (!r->outcomes[i].protocol) {
+            keys[i] = UINT64_MAX;
+            r->outcomes[i].verdict = (kith_verdict){NAN, NAN, 1};
+        }
         r->order[i] = i;
     }
     return kith_sort_keys(keys, r->order, r->count);
@@ -105,7 +109,8 @@ static kith_status report_leaders(const results *r, json_t *report)
 {
     json_t *leaders = json_array();
     KITH_TRY(kith_json_set(report, "leaders", leaders));
-    for (int64_t row = 0; row < kith_min(r->count, LEADERS); row++)
+    for (int64_t row = 0; row < kith_min(r->count, LEADERS) && r->outcomes[r->order[row]].protocol;
+         row++)
         KITH_TRY(kith_json_append(
             leaders, json_pack("{sf sO}", "score", r->outcomes[r->order[row]].verdict.score,
                                "options", json_array_get(r->recipes, r->order[row]))));

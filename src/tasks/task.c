@@ -31,10 +31,10 @@ const kith_option kith_course_options[] = {
 const kith_operation *kith_operation_at(size_t index)
 {
     static const kith_operation *const operations[] = {
-        &kith_import_operation,   &kith_info_operation,    &kith_synth_operation,
-        &kith_train_operation,    &kith_predict_operation, &kith_eval_operation,
-        &kith_condense_operation, &kith_search_operation,  &kith_export_operation,
-        &kith_selftest_operation,
+        &kith_import_operation,   &kith_info_operation,     &kith_synth_operation,
+        &kith_train_operation,    &kith_predict_operation,  &kith_eval_operation,
+        &kith_condense_operation, &kith_search_operation,   &kith_export_operation,
+        &kith_distill_operation,  &kith_selftest_operation,
     };
     return index < (size_t)KITH_COUNT(operations) ? operations[index] : NULL;
 }
@@ -109,7 +109,7 @@ kith_status kith_task_run(const kith_operation *operation, kith_task task,
     KITH_TRY(kith_job_begin(&arena,
                             &(kith_job_settings){(int)kith_option_integer(task.options, "threads"),
                                                  kith_option_integer(task.options, "memory"),
-                                                 task.options->listener, task.options->user}));
+                                                 task.options->listener, .user = task.options->user}));
     KITH_TRY(kith_json_own(&arena, json_object(), &task.report));
     KITH_TRY(body(&task));
     KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
@@ -125,17 +125,30 @@ kith_status kith_task_device(const kith_task *task, kith_device **device)
                             kith_option_text(task->options, "precision"), device);
 }
 
-kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model,
-                                      kith_graph *graph)
+kith_status kith_task_model_draft(const kith_task *task, kith_draft *draft)
 {
-    kith_graph stored;
-    if (kith_path_is_graph(task->inputs[0]))
-        return kith_fail(KITH_EUSAGE, "%s is a graph: give the model first, and then the graph",
-                         task->inputs[0]);
-    KITH_TRY(kith_model_open(task->arena, task->inputs[0], model));
-    KITH_TRY(kith_graph_open(task->arena, task->inputs[1], &stored));
+    if (kith_path_is_folder(task->output) && !kith_path_is_ensemble(task->output))
+        return kith_fail(KITH_EIO, "cannot write %s: it is a folder, and not a model",
+                         task->output);
+    KITH_TRY(kith_draft_begin(task->arena, task->output, draft));
+    draft->changes_kind = true;
+    return KITH_OK;
+}
+
+kith_status kith_task_model(const kith_task *task, kith_model *model)
+{
+    if (!kith_path_is_graph(task->inputs[0]))
+        return kith_model_open(task->arena, task->inputs[0], model);
+    return kith_fail(KITH_EUSAGE, "%s is a graph: give the model first, and then the graph",
+                     task->inputs[0]);
+}
+
+kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model, kith_graph *stored, kith_graph *bound)
+{
+    KITH_TRY(kith_task_model(task, model));
+    KITH_TRY(kith_graph_open(task->arena, task->inputs[1], stored));
     return kith_lens_bind(task->arena, device, model->lens,
-                          json_object_get(model->archive.about, "schema"), &stored, false, graph);
+                          json_object_get(model->archive.about, "schema"), stored, false, bound);
 }
 
 kith_status kith_task_course(const kith_task *task, kith_course *course)

@@ -14,7 +14,7 @@ typedef struct {
 
 extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
     kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation,
-    kith_condense_operation, kith_search_operation, kith_export_operation;
+    kith_condense_operation, kith_search_operation, kith_export_operation, kith_distill_operation;
 
 /* Tables that several operations include. */
 extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[];
@@ -28,9 +28,14 @@ KITH_NODISCARD kith_status kith_task_check_apart(const kith_task *task, const ch
 
 KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device **device);
 
-/* Opens the model that is the task's first input, and binds the graph that is its second to it. */
+/* For an output that is a model. */
+KITH_NODISCARD kith_status kith_task_model_draft(const kith_task *task, kith_draft *draft);
+
+/* Both open the model that is the task's first input. The latter binds the graph that is its second
+ * to it. */
+KITH_NODISCARD kith_status kith_task_model(const kith_task *task, kith_model *model);
 KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device,
-                                                     kith_model *model, kith_graph *graph);
+                                                     kith_model *model, kith_graph *stored, kith_graph *bound);
 
 /* The graph that is the task's first input, with its lens and the graph of --validate-on. */
 KITH_NODISCARD kith_status kith_task_course(const kith_task *task, kith_course *course);

@@ -11,15 +11,11 @@ const kith_operation kith_train_operation = {
 
 static kith_status train(const kith_task *task)
 {
-    if (kith_path_is_folder(task->output) && !kith_path_is_ensemble(task->output))
-        return kith_fail(KITH_EIO, "cannot write %s: it is a folder, and not a model",
-                         task->output);
     kith_course course;
     kith_model model;
     kith_draft draft;
-    KITH_TRY(kith_draft_begin(task->arena, task->output, &draft));
+    KITH_TRY(kith_task_model_draft(task, &draft));
     KITH_TRY(kith_task_course(task, &course));
-    draft.changes_kind = true;
     course.folder = draft.path;
     KITH_TRY(kith_model_fit(task->arena, &course, &model, task->report));
     KITH_TRY(kith_model_save(course.device, &model, draft.path));

@@ -18,6 +18,8 @@ static kith_status call(const char *name, const char *const *inputs, const char 
     if (strcmp(name, "condense") == 0) return kith_condense(inputs[0], output, options, text);
     if (strcmp(name, "search") == 0) return kith_search(inputs[0], output, options, text);
     if (strcmp(name, "export") == 0) return kith_export(inputs[0], output, options, text);
+    if (strcmp(name, "distill") == 0)
+        return kith_distill(inputs[0], inputs[1], output, options, text);
     assert_string_equal(name, "predict");
     return kith_predict(inputs[0], inputs[1], output, options, text);
 }
