@@ -22,6 +22,7 @@ find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(readers REQUIRED IMPORTED_TARGET adbc-driver-manager libzip libxxhash libzstd)
+pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_library(KITH_DUCKDB duckdb REQUIRED) # Loaded on demand, never linked.
 
 add_compile_definitions(_GNU_SOURCE)
@@ -73,9 +74,10 @@ target_include_directories(kith PUBLIC include)
 target_link_libraries(kith PRIVATE kith_inside)
 
 # The command line sees only the public header.
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/serve/*.c)
 add_executable(kith_cli ${cli_sources})
-target_link_libraries(kith_cli PRIVATE kith PkgConfig::jansson)
+target_include_directories(kith_cli PRIVATE cli)
+target_link_libraries(kith_cli PRIVATE kith PkgConfig::jansson PkgConfig::http)
 set_target_properties(kith_cli PROPERTIES OUTPUT_NAME kith)
 
 if(KITH_TESTS)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from bench import condensation
+from bench import condensation, distillation
 from bench.programs import imported
 from bench.scoring import test_scores
 
@@ -55,7 +55,11 @@ def gnn_grid(data: Path) -> None:
         print(f"| {name} | {' | '.join(scores)} |", flush=True)
 
 
-TABLES = {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid} | condensation.TABLES
+TABLES = (
+    {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid}
+    | condensation.TABLES
+    | distillation.TABLES
+)
 
 
 def main(data: str = "", *names: str) -> None:

@@ -8,7 +8,7 @@ from statistics import mean
 import pandas as pd
 
 from bench.programs import WORK, imported, kith
-from bench.scoring import print_head, print_row, side_by_side, spell, test_score, test_scores
+from bench.scoring import print_head, print_row, side_by_side, spell, test_score
 
 SIZES = {"cora": (35, 70, 140), "citeseer": (30, 60, 120)}
 MATCHING = tuple(f"{method} --preset paper" for method in ("dc-graph", "gcond-x", "gcond"))
@@ -91,18 +91,24 @@ def talk(data: Path, quick: bool) -> None:
 
 
 def larger(data: Path) -> None:
+    """On arxiv, which has no features, the sketch model is the harder reference."""
     print_head("Graph", "Nodes", "Condensed", "Whole graph", "Kept")
-    for name, sizes, rounds in (
-        ("photo", [75], 5),
-        ("computers", [134], 5),
-        ("arxiv", [85, 423, 847], 1),
+    for name, sizes, rounds, model in (
+        ("photo", [75], 5, "gcn"),
+        ("computers", [134], 5, "gcn"),
+        ("arxiv", [85, 423, 847], 1, "sketch"),
     ):
         graph = graph_of(data / name)
-        whole = test_scores(graph, "--model gcn --whole-graph", 1)
-        for size, scores in zip(
-            sizes, row_of([(graph, size) for size in sizes], "auto", rounds, 1), strict=True
-        ):
-            print_row(name, size, spell(scores), whole, f"{1e4 * mean(scores) / float(whole):.1f}%")
+        whole = test_score(graph, f"--model {model} --whole-graph", 0)
+        row = row_of([(graph, size) for size in sizes], "auto", rounds, 1)
+        for size, scores in zip(sizes, row, strict=True):
+            print_row(
+                name,
+                size,
+                spell(scores),
+                f"{model} {spell([whole])}",
+                f"{100 * mean(scores) / whole:.1f}%",
+            )
 
 
 TABLES = {

@@ -29,6 +29,9 @@ void cli_progress_finish(void);
 /* The signal that cancelled the command, or zero. */
 int cli_caught_signal(void);
 
+/* Runs the server until a signal stops it, and returns the exit code. */
+int cli_serve(const cli_command *command);
+
 /* Prints a command's report for people. */
 void cli_show(const cli_command *command, json_t *report);
 

@@ -26,6 +26,7 @@ static kith_status run(const cli_command *command, char **report)
 
 static int run_and_show(const cli_command *command)
 {
+    if (strcmp(command->operation->name, "serve") == 0) return cli_serve(command);
     char *text;
     cli_progress_start(command);
     const kith_status status = run(command, &text);

@@ -242,7 +242,8 @@ void cli_show(const cli_command *command, json_t *report)
     if (json_object_get(report, "leaders")) show_leaders(report);
     show_scores(json_object_get(report, "scores"));
     show_rankings(report);
- if (json_object_get(report, "consistency")) printf("\nconsistency along edges (min-cut): %.4f\n", number_of(report, "consistency"));
+    if (json_object_get(report, "consistency"))
+        printf("\nconsistency along edges (min-cut): %.4f\n", number_of(report, "consistency"));
     if (json_object_get(report, "rows"))
         printf("%.0f nodes, %.0f of them left without a label; protocol: %s\n",
                number_of(report, "rows"), number_of(report, "abstained"),

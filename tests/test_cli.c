@@ -1,4 +1,5 @@
 /* The kith program: exit codes, help, and what goes to each stream. */
+#include "support/program.h"
 #include "support/world.h"
 
 #include <fcntl.h>
@@ -11,40 +12,11 @@
 
 static const char *out, *err;
 
-/* Its stderr is the stream that this returns. */
-static FILE *start(const char *line, const char *output, pid_t *child)
-{
-    char *arguments[32] = {KITH_PROGRAM}, *rest = test_format("%s", line);
-    for (int i = 1; rest && *rest; i++) arguments[i] = strsep(&rest, " ");
-    int ends[2];
-    posix_spawn_file_actions_t actions;
-    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output, O_WRONLY | O_CREAT | O_TRUNC,
-                                     S_IRUSR | S_IWUSR);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    assert_int_equal(posix_spawn(child, KITH_PROGRAM, &actions, NULL, arguments, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    return fdopen(ends[0], "r");
-}
-
-/* The exit code, or minus the signal that ended it. */
-static int finish(FILE *errors, pid_t child)
-{
-    char line[1024];
-    int status;
-    for (err = ""; fgets(line, sizeof line, errors);) err = test_format("%s%s", err, line);
-    fclose(errors);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-}
-
 static int kith(const char *line)
 {
     pid_t child;
-    FILE *errors = start(line, "stdout", &child);
-    const int code = finish(errors, child);
+    FILE *errors = start_program(line, "stdout", &child);
+    const int code = finish_program(errors, child, &err);
     out = read_text("stdout");
     assert_int_equal(remove("stdout"), 0);
     return code;
@@ -94,8 +66,8 @@ TEST(bad_data_or_a_missing_resource_exits_with_one)
 TEST(a_report_that_cannot_be_written_is_a_failure)
 {
     pid_t child;
-    FILE *errors = start("--version", "/dev/full", &child);
-    assert_int_equal(finish(errors, child), 1);
+    FILE *errors = start_program("--version", "/dev/full", &child);
+    assert_int_equal(finish_program(errors, child, &err), 1);
     assert_contains(err, "cannot write");
 }
 
@@ -169,10 +141,10 @@ TEST(a_signal_stops_training_and_leaves_no_draft)
     world_import(world_new(), "graph");
     pid_t child;
     char line[256] = "";
-    FILE *errors = start(TRAIN " --steps 1000000", "tables/stdout", &child);
+    FILE *errors = start_program(TRAIN " --steps 1000000", "tables/stdout", &child);
     while (strncmp(line, "training", 8) != 0) assert_non_null(fgets(line, sizeof line, errors));
     assert_int_equal(kill(child, SIGTERM), 0);
-    assert_int_equal(finish(errors, child), -SIGTERM);
+    assert_int_equal(finish_program(errors, child, &err), -SIGTERM);
     assert_contains(err, "cancelled");
     assert_int_equal(count_entries("."), 2);
 }

@@ -78,6 +78,10 @@ KITH_API void kith_options_free(kith_options *options); /* Accepts NULL. */
 KITH_API KITH_NODISCARD kith_status kith_options_set(kith_options *options, const char *name,
                                                      const char *value);
 
+/* An option's value, or else its default, or else zero or NULL. */
+KITH_API double kith_options_number(const kith_options *options, const char *name);
+KITH_API const char *kith_options_text(const kith_options *options, const char *name);
+
 typedef struct {
     const char *stage;   /* what is running; NULL for a note */
     int64_t done, total; /* total is 0 when unknown */
@@ -120,6 +124,62 @@ KITH_API KITH_NODISCARD kith_status kith_distill(const char *teacher, const char
 KITH_API KITH_NODISCARD kith_status kith_selftest(const kith_options *options, char **report);
 
 KITH_API void kith_report_free(char *report); /* Accepts NULL. */
+
+/* ---- Scoring rows, with low latency ---- */
+
+/* UTF-8, with no terminator. */
+typedef struct {
+    const char *bytes;
+    size_t length;
+} kith_string;
+
+/* What a column's values are, a row after another. */
+typedef enum {
+    KITH_INPUT_NUMBER, /* a double; NaN for an empty cell */
+    KITH_INPUT_VECTOR, /* `width` floats */
+    KITH_INPUT_TEXT    /* a kith_string of up to KITH_LONGEST_CELL bytes; ';' separates tags */
+} kith_input_type;
+
+enum { KITH_LONGEST_CELL = 65536 };
+
+typedef struct {
+    const char *name;
+    kith_input_type type;
+    int64_t width;
+} kith_input;
+
+typedef struct {
+    int input_count; /* zero where the model scores only known ids */
+    const kith_input *inputs;
+    int64_t class_count;
+    const kith_string *classes;
+    bool knows_ids;
+} kith_signature;
+
+/* A loaded model, which any number of threads may share. Each scores through a session of its own.
+ */
+typedef struct kith_scorer kith_scorer;
+typedef struct kith_session kith_session;
+
+/* The model is a student or an MLP or, with the option "graph", any. The options are those of
+ * "serve", or NULL. Its files may change afterwards. */
+KITH_API KITH_NODISCARD kith_status kith_scorer_open(const char *model, const kith_options *options,
+                                                     kith_scorer **out);
+KITH_API const kith_signature *kith_scorer_signature(const kith_scorer *scorer);
+KITH_API void kith_scorer_free(kith_scorer *scorer); /* After its sessions. Accepts NULL. */
+
+KITH_API KITH_NODISCARD kith_status kith_session_open(const kith_scorer *scorer,
+                                                      kith_session **out);
+KITH_API void kith_session_free(kith_session *session); /* Accepts NULL. */
+
+/* Neither allocates, and a row's result does not depend on the other rows. columns has an array for
+ * each of the signature's inputs. Both outputs have a row of the classes for each row; `chosen`
+ * marks the labels, and may be NULL. */
+KITH_API KITH_NODISCARD kith_status kith_score(kith_session *session, const void *const *columns,
+                                               int64_t rows, float *probabilities, bool *chosen);
+KITH_API KITH_NODISCARD kith_status kith_score_ids(kith_session *session, const kith_string *ids,
+                                                   int64_t rows, float *probabilities,
+                                                   bool *chosen);
 
 #ifdef __cplusplus
 }

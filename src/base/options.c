@@ -179,3 +179,13 @@ bool kith_option_is(const kith_options *options, const char *name, const char *v
     const char *text = kith_option_text(options, name);
     return text && strcmp(text, value) == 0;
 }
+
+double kith_options_number(const kith_options *options, const char *name)
+{
+    return kith_option_flag(options, name) ? 1 : kith_option_number(options, name);
+}
+
+const char *kith_options_text(const kith_options *options, const char *name)
+{
+    return kith_option_text(options, name);
+}

@@ -63,3 +63,15 @@ kith_text kith_text_excerpt(kith_text text)
     while (text.length && (text.bytes[text.length] & 0xc0) == 0x80) text.length--;
     return text;
 }
+
+bool kith_next_item(kith_text *rest, char separator, kith_text *item)
+{
+    for (item->length = 0; item->length == 0 && rest->length > 0;) {
+        const char *end = memchr(rest->bytes, separator, (size_t)rest->length);
+        const int length = end ? (int)(end - rest->bytes) : rest->length;
+        const int taken = length + (end != NULL);
+        *item = kith_text_trim((kith_text){rest->bytes, length});
+        *rest = (kith_text){rest->bytes + taken, rest->length - taken};
+    }
+    return item->length > 0;
+}

@@ -48,6 +48,9 @@ int kith_text_compare(kith_text a, kith_text b);
 /* Without ASCII white space at either end. */
 kith_text kith_text_trim(kith_text text);
 
+/* Takes the next item that is not blank off a list cell, trimmed. False when none is left. */
+bool kith_next_item(kith_text *rest, char separator, kith_text *item);
+
 /* The start of a text, short enough for a message and cut between characters. */
 kith_text kith_text_excerpt(kith_text text);
 

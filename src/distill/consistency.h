@@ -1,5 +1,6 @@
-/* How well a model's answers follow a graph's edges: GLNN's min-cut measure, tr(PᵀAP) / tr(PᵀDP). P has the
- * probabilities, and A the edges within the labelled type, both ways, with a loop on each node. One is the most. */
+/* How well a model's answers follow a graph's edges: GLNN's min-cut measure, tr(PᵀAP) / tr(PᵀDP). P
+ * has the probabilities, and A the edges within the labelled type, both ways, with a loop on each
+ * node. One is the most. */
 #pragma once
 
 #include "graph/graph.h"

@@ -83,17 +83,16 @@ kith_status kith_distill_student(kith_arena *arena, const kith_schooling *s, kit
     taught.types->split = targets.split;
     taught.labels = (kith_labels){0, s->teacher->decision.multi, s->teacher->protocol.classes,
                                   .of_node = targets.of_node};
-    const kith_course course = {s->device, &taught, valid_count ? &real : NULL,
-                                .given = recipe.given, .weights = targets.weights};
+    kith_course course = {s->device, &taught, valid_count ? &real : NULL, .given = recipe.given,
+                          .weights = targets.weights};
+    KITH_TRY(kith_json_own(&scratch,
+                           json_pack("{ss ss sf}", "model", s->teacher->family->model, "protocol",
+                                     kith_model_protocol(s->teacher), "lambda",
+                                     kith_option_number(s->options, "lambda")),
+                           &course.teacher));
     KITH_TRY(kith_model_fit(arena, &course, student, report));
 
-    /* Its scores are as honest as its teacher's, and it has no validation score if that has none.
-     */
-    json_t *about = student->archive.about;
-    KITH_TRY(kith_options_set(&student->recipe, "train-on",
-                              kith_option_text(&s->teacher->recipe, "train-on")));
-    return kith_json_set(about, "teacher",
-                         json_pack("{ss ss sf}", "model", s->teacher->family->model, "protocol",
-                                   kith_model_protocol(s->teacher), "lambda",
-                                   kith_option_number(s->options, "lambda")));
+    /* Validation labels that trained the teacher cannot judge the student either. */
+    return kith_options_set(&student->recipe, "train-on",
+                            kith_option_text(&s->teacher->recipe, "train-on"));
 }

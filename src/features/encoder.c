@@ -144,6 +144,12 @@ kith_status kith_encoder_load(kith_arena *arena, kith_device *device, const kith
                                 out->dense_width + out->sparse_width, &out->content);
 }
 
+static void encode_numbers(const kith_encoder *encoder, int64_t row, float *out)
+{
+    for (int c = 0; c < encoder->type->column_count; out += encoder->scalers[c++].width)
+        if (encoder->scalers[c].width) kith_scaler_encode(&encoder->scalers[c], row, out);
+}
+
 kith_status kith_encode_dense(kith_arena *arena, kith_device *device, const kith_encoder *encoder,
                               const uint32_t *rows, int64_t count, float length, kith_matrix *out)
 {
@@ -151,11 +157,8 @@ kith_status kith_encode_dense(kith_arena *arena, kith_device *device, const kith
     float *host;
     KITH_TRY(KITH_ALLOC(&scratch, &host, count * encoder->dense_width));
 #pragma omp parallel for
-    for (int64_t i = 0; i < count; i++) {
-        float *cell = host + i * encoder->dense_width;
-        for (int c = 0; c < encoder->type->column_count; cell += encoder->scalers[c++].width)
-            if (encoder->scalers[c].width) kith_scaler_encode(&encoder->scalers[c], rows[i], cell);
-    }
+    for (int64_t i = 0; i < count; i++)
+        encode_numbers(encoder, rows[i], host + i * encoder->dense_width);
     KITH_TRY(kith_matrix_new(arena, device, count, encoder->dense_width, KITH_F32, out));
     return KITH_RUN(device, copy,
                     &(kith_copy){*out,
@@ -176,6 +179,20 @@ static uint64_t encode_tokens(const kith_encoder *encoder, int64_t row, uint32_t
                         : kith_tokens_count(tokens);
     }
     return (uint64_t)filled;
+}
+
+int64_t kith_encode_row(const kith_encoder *encoder, int64_t row, uint32_t *index, float *value)
+{
+    const int64_t dense = encoder->dense_width;
+    const int64_t count =
+        dense + (int64_t)encode_tokens(encoder, row, index + dense, value + dense);
+    const float scale = column_scale(encoder, 1);
+    encode_numbers(encoder, row, value);
+    for (int64_t e = 0; e < count; e++) {
+        index[e] = (uint32_t)(e < dense ? e : dense + index[e]);
+        value[e] *= scale;
+    }
+    return count;
 }
 
 kith_status kith_encode_sparse(kith_arena *arena, const kith_encoder *encoder, const uint32_t *rows,

@@ -2,8 +2,6 @@
 
 #include "base/sort.h"
 
-#include <stdlib.h>
-
 enum { MOST_TOKENS = 65536, FEWEST_ROWS = 2 };
 
 /* Every token of the rows, with the place of its row in the list. */
@@ -88,17 +86,25 @@ kith_status kith_vocabulary_load(const kith_archive *archive, const char *group,
     return KITH_OK;
 }
 
-static int by_index(const void *a, const void *b)
+/* Shell's sort, because qsort may allocate, and scoring must not. */
+static void sort_indices(uint32_t *index, int64_t count)
 {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
+    for (int64_t gap = count / 3 + 1;; gap = gap / 3 + 1) {
+        for (int64_t i = gap, at; i < count; i++) {
+            const uint32_t moving = index[i];
+            for (at = i; at >= gap && index[at - gap] > moving; at -= gap)
+                index[at] = index[at - gap];
+            index[at] = moving;
+        }
+        if (gap == 1) return;
+    }
 }
 
 /* Strings' tokens come in any order, and may repeat; each has the amount one. */
 static int64_t merge_repeats(uint32_t *index, float *value, int64_t count)
 {
     int64_t distinct = 0;
-    qsort(index, (size_t)count, sizeof *index, by_index);
+    sort_indices(index, count);
     for (int64_t i = 0; i < count; i++) {
         if (distinct && index[i] == index[distinct - 1])
             value[distinct - 1]++;

@@ -42,12 +42,14 @@ const char *kith_clock_name(kith_clock clock)
     return names[clock];
 }
 
+uint64_t kith_node_key(const char *type, kith_text id)
+{
+    return XXH3_64bits_withSeed(id.bytes, (size_t)id.length, XXH3_64bits(type, strlen(type)));
+}
+
 void kith_node_keys(const kith_node_type *type, uint64_t *keys)
 {
-    const uint64_t seed = XXH3_64bits(type->name, strlen(type->name));
 #pragma omp parallel for
-    for (int64_t node = 0; node < type->count; node++) {
-        const kith_text id = kith_string_at(&type->ids, node);
-        keys[node] = XXH3_64bits_withSeed(id.bytes, (size_t)id.length, seed);
-    }
+    for (int64_t node = 0; node < type->count; node++)
+        keys[node] = kith_node_key(type->name, kith_string_at(&type->ids, node));
 }

@@ -138,3 +138,4 @@ const char *kith_clock_name(kith_clock clock);
 /* Hashes of the type's name and each id, one per node. Folds, starting vectors and every other
  * choice made per node come from them, so that none depends on a row number. */
 void kith_node_keys(const kith_node_type *type, uint64_t *keys);
+uint64_t kith_node_key(const char *type, kith_text id);

@@ -30,7 +30,7 @@ static kith_status append_tags(kith_arena *arena, kith_string_list *strings, kit
     static const char separator = KITH_TAG_SEPARATOR;
     kith_text tag;
     KITH_TRY(kith_strings_add(arena, strings, kith_text_of("")));
-    for (bool first = true; kith_next_item(&cell, &tag); first = false) {
+    for (bool first = true; kith_next_item(&cell, KITH_ITEM_SEPARATOR, &tag); first = false) {
         if (!first) KITH_TRY(kith_strings_extend(arena, strings, (kith_text){&separator, 1}));
         KITH_TRY(kith_strings_extend(arena, strings, tag));
     }

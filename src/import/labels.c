@@ -31,7 +31,7 @@ static kith_status list_labels(kith_label_builder *builder, kith_arena *arena,
     for (int64_t row = 0; row < cells->count; row++) {
         kith_text cell = kith_string_at(cells, row), item;
         if (builder->multi)
-            while (kith_next_item(&cell, &item))
+            while (kith_next_item(&cell, KITH_ITEM_SEPARATOR, &item))
                 KITH_TRY(add_label(builder, arena, names, row, item));
         else if (kith_text_trim(cell).length)
             KITH_TRY(add_label(builder, arena, names, row, cell));

@@ -21,15 +21,3 @@ kith_status kith_names_check(const kith_block *block, const kith_cells *cells, b
                   block->source, cells->name);
     return KITH_OK;
 }
-
-bool kith_next_item(kith_text *rest, kith_text *item)
-{
-    for (item->length = 0; item->length == 0 && rest->length > 0;) {
-        const char *end = memchr(rest->bytes, KITH_ITEM_SEPARATOR, (size_t)rest->length);
-        const int length = end ? (int)(end - rest->bytes) : rest->length;
-        const int taken = length + (end != NULL);
-        *item = kith_text_trim((kith_text){rest->bytes, length});
-        *rest = (kith_text){rest->bytes + taken, rest->length - taken};
-    }
-    return item->length > 0;
-}

@@ -7,6 +7,3 @@
  * spaces around them, which are seldom meant, get a note. */
 KITH_NODISCARD kith_status kith_names_check(const kith_block *block, const kith_cells *cells,
                                             bool required);
-
-/* Takes the next item that is not blank off a list cell, trimmed. False when none is left. */
-bool kith_next_item(kith_text *rest, kith_text *item);

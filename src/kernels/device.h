@@ -171,6 +171,11 @@ typedef struct {
     /* y += a w, where a has few rows, roughly sorted by column, and w may be far beyond cache. */
     kith_status (*project)(kith_device *, kith_matrix y, const kith_sparse *a, kith_matrix w);
 
+    /* y += a w for scoring: on the calling thread alone, with no workspace, and with each row's
+     * sums in an order that is its own. y is fp32, and both start at a multiple of
+     * KITH_COLUMN_UNIT. It may change y's padding. */
+    kith_status (*combine)(kith_device *, kith_matrix y, const kith_sparse *a, kith_matrix w);
+
     /* out has room for a's entries, and begin for one more than a's columns. Its rows end up
      * adjacent and sorted. Unless it is NULL, places receives where in a each entry came from. */
     kith_status (*transpose)(kith_device *, kith_sparse *out, const kith_sparse *a,

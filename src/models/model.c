@@ -197,6 +197,13 @@ kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *mod
     return read_model(arena, lens);
 }
 
+float kith_model_sharpness(const kith_model *model, int member)
+{
+    const json_t *members = json_object_get(model->archive.about, "members");
+    return (float)json_number_value(
+        json_object_get(json_array_get(members, (size_t)member), "sharpness"));
+}
+
 const char *kith_model_protocol(const kith_model *model)
 {
     const char *taught = json_string_value(

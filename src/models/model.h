@@ -35,6 +35,9 @@ KITH_NODISCARD kith_status kith_model_save_member(kith_model *model, int member,
 KITH_NODISCARD kith_status kith_model_load_member(const kith_model *model, int member,
                                                   kith_net *net);
 
+/* What multiplies a member's logits. */
+float kith_model_sharpness(const kith_model *model, int member);
+
 /* The words for the protocol that go with every score. */
 const char *kith_model_protocol(const kith_model *model);
 
@@ -55,6 +58,7 @@ typedef struct {
     json_t *given;          /* options by name; those that are not the recipe's are ignored */
     const char *folder;     /* to create for a large ensemble; NULL keeps it in memory */
     const float *weights;   /* per node of graph: how much it counts in training; or NULL */
+    json_t *teacher;        /* describes the source of soft labels, with its "protocol"; or NULL */
     bool encoders_only;     /* the model gets no networks */
 } kith_course;
 

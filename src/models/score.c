@@ -29,13 +29,11 @@ kith_status kith_collect(void *collector, const uint32_t *nodes, int64_t count,
 static kith_status add_member(const kith_model *model, kith_inputs *inputs, kith_net *net,
                               int member, kith_matrix sums)
 {
-    const json_t *members = json_object_get(model->archive.about, "members");
-    const double sharpness =
-        json_number_value(json_object_get(json_array_get(members, (size_t)member), "sharpness"));
     if (inputs->select_member) KITH_TRY(inputs->select_member(inputs, member, NULL, NULL));
     KITH_TRY(kith_model_load_member(model, member, net));
     return kith_infer(net, (kith_examples){.count = sums.rows}, model->decision.multi,
-                      (float)sharpness, 1 / (float)json_array_size(members), sums);
+                      kith_model_sharpness(model, member),
+                      1 / (float)kith_recipe_members(&model->recipe), sums);
 }
 
 static kith_status score_page(kith_arena *arena, const kith_model *model,
@@ -111,14 +109,9 @@ static kith_status finish_page(void *user, const uint32_t *nodes, int64_t count,
     const int64_t classes = model->decision.classes;
     int64_t broken = 0;
 #pragma omp parallel for reduction(+ : broken)
-    for (int64_t i = 0; i < count; i++) {
-        float *row = probabilities + i * classes;
-        if (model->class_odds) kith_apply_class_odds(&model->decision, model->class_odds, row, row);
-        for (int64_t c = 0; c < classes; c++) {
-            broken += isnan(row[c]) != 0;
-            row[c] = row[c] > 1 ? 1 : row[c];
-        }
-    }
+    for (int64_t i = 0; i < count; i++)
+        broken += !kith_finish_probabilities(&model->decision, model->class_odds,
+                                             probabilities + i * classes);
     if (broken)
         return kith_fail(KITH_EDATA, "the model's scores overflow: the features are far larger "
                                      "than those it was trained on");

@@ -320,6 +320,8 @@ kith_status kith_model_fit(kith_arena *arena, const kith_course *course, kith_mo
     const double started = kith_now();
     run r = {&scratch, course, .model = model};
     KITH_TRY(kith_model_begin(arena, course->graph, course->given, model));
+    if (course->teacher)
+        KITH_TRY(kith_json_set(model->archive.about, "teacher", json_incref(course->teacher)));
     KITH_TRY(open_surveys(&r));
     KITH_TRY(prepare(&r));
     if (course->encoders_only) {

@@ -19,6 +19,17 @@ void kith_apply_class_odds(const kith_decision *decision, const float *odds, con
     for (int64_t c = 0; !decision->multi && c < decision->classes; c++) to[c] /= sum;
 }
 
+bool kith_finish_probabilities(const kith_decision *decision, const float *odds, float *row)
+{
+    bool sound = true;
+    if (odds) kith_apply_class_odds(decision, odds, row, row);
+    for (int64_t c = 0; c < decision->classes; c++) {
+        sound &= !isnan(row[c]);
+        row[c] = row[c] > 1 ? 1 : row[c];
+    }
+    return sound;
+}
+
 kith_status kith_undo_class_weights(const kith_decision *decision, float *probabilities,
                                     int64_t count)
 {

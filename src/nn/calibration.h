@@ -20,3 +20,7 @@ KITH_NODISCARD kith_status kith_undo_class_weights(const kith_decision *decision
 
 /* Sets the tally's threshold to the one with the best micro F1. */
 void kith_fit_threshold(kith_tally *tally, const float *probabilities, const kith_csr *truth);
+
+/* The last step of scoring a row: applies the odds, if any, and keeps it within one. False where it
+ * has a NaN. */
+bool kith_finish_probabilities(const kith_decision *decision, const float *odds, float *row);

@@ -43,6 +43,9 @@ KITH_NODISCARD kith_status kith_archive_save(kith_archive *archive, const char *
 KITH_NODISCARD kith_status kith_archive_open(kith_arena *arena, const char *path,
                                              kith_archive *out);
 
+/* Copies the arrays out of the mapped file, which may then change. */
+KITH_NODISCARD kith_status kith_archive_detach(kith_archive *archive);
+
 /* Fails with a message that calls the archive's file damaged. */
 #define kith_archive_damaged(archive, cause) \
     kith_fail(KITH_EDATA, "%s is damaged: %s", (archive)->path, cause)

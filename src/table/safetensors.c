@@ -129,6 +129,17 @@ static kith_status read_entries(kith_archive *archive, json_t *header, const cha
     return end == data_bytes ? KITH_OK : kith_archive_damaged(archive, "it has bytes past its end");
 }
 
+kith_status kith_archive_detach(kith_archive *archive)
+{
+    for (kith_archive_entry *entry = archive->entries; entry < archive->entries + archive->count;
+         entry++) {
+        char *copy;
+        KITH_TRY(KITH_ALLOC(archive->arena, &copy, (int64_t)bytes_of(entry->data)));
+        entry->data.data = memcpy(copy, entry->data.data, bytes_of(entry->data));
+    }
+    return KITH_OK;
+}
+
 static kith_status not_a_model(const char *path)
 {
     return kith_fail(KITH_EDATA, "%s is not a kith model, or its header is damaged", path);

@@ -34,7 +34,8 @@ typedef struct {
     uint32_t *nodes;
 } split_scores;
 
-/* Beside the splits stand the test and unseen nodes together, as a model in production meets them. */
+/* Beside the splits stand the test and unseen nodes together, as a model in production meets them.
+ */
 enum { PRODUCTION = KITH_SPLIT_COUNT, PARTS };
 
 typedef struct {
@@ -69,12 +70,14 @@ static kith_status count_page(void *user, const uint32_t *nodes, int64_t count, 
         if (e->all) memcpy(e->all + *node * classes, row, (size_t)classes * sizeof *row);
         if (kith_csr_degree(&e->truth, *node) == 0) continue;
         count_node(&e->of[e->split[*node]], &e->truth, *node, row);
-        if (e->has_production && e->split[*node] >= KITH_SPLIT_TEST) count_node(&e->of[PRODUCTION], &e->truth, *node, row);
+        if (e->has_production && e->split[*node] >= KITH_SPLIT_TEST)
+            count_node(&e->of[PRODUCTION], &e->truth, *node, row);
     }
     return KITH_OK;
 }
 
-static kith_status start_splits(kith_arena *arena, const kith_decision *decision, const uint32_t *nodes, int64_t count, evaluation *e)
+static kith_status start_splits(kith_arena *arena, const kith_decision *decision,
+                                const uint32_t *nodes, int64_t count, evaluation *e)
 {
     int64_t sizes[PARTS] = {0};
     for (int64_t i = 0; i < count; i++) sizes[e->split[nodes[i]]]++;
@@ -101,13 +104,13 @@ static kith_status report_splits(const kith_task *task, const kith_model *model,
                                  : kith_model_min_precision(model);
     KITH_TRY(kith_model_describe_decision(model, task->report));
     for (int part = 0; part < PARTS; part++) {
- const split_scores *scores = &e->of[part];
+        const split_scores *scores = &e->of[part];
         const kith_ranked ranked = {scores->probabilities, scores->tally.rows, &e->truth,
                                     scores->nodes, precision};
         if (scores->tally.rows)
             KITH_TRY(kith_scores_report(model, &scores->tally,
-                                        scores->probabilities ? &ranked : NULL,
-                                        name_of(part), names, task->report));
+                                        scores->probabilities ? &ranked : NULL, name_of(part),
+                                        names, task->report));
     }
     return KITH_OK;
 }
@@ -143,7 +146,7 @@ static kith_status eval(const kith_task *task)
     kith_device *device;
     kith_model model;
     kith_graph stored, graph;
- unsigned splits;
+    unsigned splits;
     uint32_t *nodes;
     int64_t count;
     KITH_TRY(kith_task_device(task, &device));
@@ -165,12 +168,15 @@ static kith_status eval(const kith_task *task)
     KITH_TRY(name_classes(task->arena, &graph, classes, &names));
     KITH_TRY(start_splits(task->arena, &model.decision, nodes, count, &e));
     const int64_t cells = e.truth.rows * classes->count;
-    if (!kith_option_given(task->options, "split") && cells <= MOST_CONSISTENT && kith_has_own_edges(&stored)) {
+    if (!kith_option_given(task->options, "split") && cells <= MOST_CONSISTENT &&
+        kith_has_own_edges(&stored)) {
         KITH_TRY(KITH_ALLOC(task->arena, &e.all, cells));
         KITH_TRY(kith_nodes_in(task->arena, &graph, ~0U, false, &nodes, &count));
     }
     KITH_TRY(kith_model_score(device, &model, &graph, nodes, count, count_page, &e));
-    if (e.all) KITH_TRY(kith_json_set(task->report, "consistency", json_real(kith_consistency(&stored, e.all, classes->count))));
+    if (e.all)
+        KITH_TRY(kith_json_set(task->report, "consistency",
+                               json_real(kith_consistency(&stored, e.all, classes->count))));
     return report_splits(task, &model, &e, names);
 }
 

@@ -31,10 +31,10 @@ const kith_option kith_course_options[] = {
 const kith_operation *kith_operation_at(size_t index)
 {
     static const kith_operation *const operations[] = {
-        &kith_import_operation,   &kith_info_operation,     &kith_synth_operation,
-        &kith_train_operation,    &kith_predict_operation,  &kith_eval_operation,
-        &kith_condense_operation, &kith_search_operation,   &kith_export_operation,
-        &kith_distill_operation,  &kith_selftest_operation,
+        &kith_import_operation,   &kith_info_operation,    &kith_synth_operation,
+        &kith_train_operation,    &kith_predict_operation, &kith_eval_operation,
+        &kith_condense_operation, &kith_search_operation,  &kith_export_operation,
+        &kith_distill_operation,  &kith_serve_operation,   &kith_selftest_operation,
     };
     return index < (size_t)KITH_COUNT(operations) ? operations[index] : NULL;
 }
@@ -106,10 +106,10 @@ kith_status kith_task_run(const kith_operation *operation, kith_task task,
                          task.options->operation->name);
     KITH_TRY(check_paths(operation, &task));
 
-    KITH_TRY(kith_job_begin(&arena,
-                            &(kith_job_settings){(int)kith_option_integer(task.options, "threads"),
-                                                 kith_option_integer(task.options, "memory"),
-                                                 task.options->listener, .user = task.options->user}));
+    KITH_TRY(kith_job_begin(
+        &arena, &(kith_job_settings){(int)kith_option_integer(task.options, "threads"),
+                                     kith_option_integer(task.options, "memory"),
+                                     task.options->listener, .user = task.options->user}));
     KITH_TRY(kith_json_own(&arena, json_object(), &task.report));
     KITH_TRY(body(&task));
     KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
@@ -143,7 +143,8 @@ kith_status kith_task_model(const kith_task *task, kith_model *model)
                      task->inputs[0]);
 }
 
-kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model, kith_graph *stored, kith_graph *bound)
+kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model,
+                                      kith_graph *stored, kith_graph *bound)
 {
     KITH_TRY(kith_task_model(task, model));
     KITH_TRY(kith_graph_open(task->arena, task->inputs[1], stored));

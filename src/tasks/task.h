@@ -10,11 +10,13 @@ typedef struct {
     const kith_options *options;
     const char *inputs[2], *output;
     json_t *report;
+    void *result; /* for an operation that leaves an object */
 } kith_task;
 
 extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
     kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation,
-    kith_condense_operation, kith_search_operation, kith_export_operation, kith_distill_operation;
+    kith_condense_operation, kith_search_operation, kith_export_operation, kith_distill_operation,
+    kith_serve_operation;
 
 /* Tables that several operations include. */
 extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[];
@@ -35,7 +37,8 @@ KITH_NODISCARD kith_status kith_task_model_draft(const kith_task *task, kith_dra
  * to it. */
 KITH_NODISCARD kith_status kith_task_model(const kith_task *task, kith_model *model);
 KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device,
-                                                     kith_model *model, kith_graph *stored, kith_graph *bound);
+                                                     kith_model *model, kith_graph *stored,
+                                                     kith_graph *bound);
 
 /* The graph that is the task's first input, with its lens and the graph of --validate-on. */
 KITH_NODISCARD kith_status kith_task_course(const kith_task *task, kith_course *course);

@@ -16,6 +16,7 @@
 #define EACH_KERNEL(X)   \
     X(spmm)              \
     X(project)           \
+    X(combine)           \
     X(transpose)         \
     X(attend)            \
     X(attend_backward)   \

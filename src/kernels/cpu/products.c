@@ -106,3 +106,14 @@ kith_status KERNEL(project)(kith_device *device, kith_matrix y, const kith_spars
     }
     return KITH_OK;
 }
+
+kith_status KERNEL(combine)(kith_device *device, kith_matrix y, const kith_sparse *a, kith_matrix w)
+{
+    gather_source from = gather_from(w, a);
+    (void)device;
+    for (int64_t i = 0; i < y.rows; i++) {
+        from.readable = i ? 0 : a->end[0]; /* later rows find most of w in cache */
+        KERNEL(gather)(kith_matrix_at(y, i, 0), &from, a->begin[i], a->end[i], true);
+    }
+    return KITH_OK;
+}

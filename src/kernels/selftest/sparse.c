@@ -53,6 +53,26 @@ static kith_status try_spmm(kith_trial *t)
     return kith_trial_expect(t, y, job.unit_rows ? 1 : 20);
 }
 
+static kith_status try_combine(kith_trial *t)
+{
+    const int64_t inner = 1 + kith_trial_pick(t, 200);
+    kith_sample w, y;
+    kith_matrix padded;
+    kith_sparse a;
+    KITH_TRY(kith_trial_matrix(t, inner, t->cols, t->dtype, &w));
+    KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, KITH_F32, &y));
+    KITH_TRY(kith_trial_sparse(t, t->rows, inner, &a));
+    KITH_TRY(kith_matrix_new(t->arena, t->device, t->rows, kith_round_up(t->cols, KITH_COLUMN_UNIT),
+                             KITH_F32, &padded));
+    padded.cols = t->cols;
+    KITH_TRY(kith_matrix_assign(padded, y.m));
+    KITH_TRY(KITH_RUN(t->device, combine, padded, &a, w.m));
+    KITH_TRY(kith_matrix_assign(y.m, padded));
+    for (int64_t i = 0; i < t->rows; i++)
+        for (int64_t j = 0; j < t->cols; j++) AT(y, i, j) += product_at(&a, i, NULL, w, j);
+    return kith_trial_expect(t, y, 100);
+}
+
 static kith_status try_project(kith_trial *t)
 {
     const int64_t inner = 1 + kith_trial_pick(t, 1200);
@@ -151,6 +171,7 @@ static kith_status try_sketch(kith_trial *t)
 const kith_trial_kind kith_sparse_trials[] = {
     {"spmm", try_spmm},
     {"project", try_project},
+    {"combine", try_combine},
     {"transpose", try_transpose},
     {"clear, append, thin, densify", try_append},
     {"sketch", try_sketch},
