@@ -1,6 +1,7 @@
 """Prints mean test scores with default settings. Arguments: the data folder, then the tables."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from bench import condensation, distillation
@@ -55,11 +56,12 @@ def gnn_grid(data: Path) -> None:
         print(f"| {name} | {' | '.join(scores)} |", flush=True)
 
 
-TABLES = (
-    {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid}
-    | condensation.TABLES
-    | distillation.TABLES
-)
+OWN_TABLES = {"sketch": sketch, "gnn-seeds": gnn_seeds, "gnn-grid": gnn_grid}
+TABLES: dict[str, Callable[[Path], None]] = {
+    **OWN_TABLES,
+    **condensation.TABLES,
+    **distillation.TABLES,
+}
 
 
 def main(data: str = "", *names: str) -> None:

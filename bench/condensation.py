@@ -1,5 +1,6 @@
 """The accuracy of condensation: the tables of Snap's talk, and larger graphs."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -111,7 +112,7 @@ def larger(data: Path) -> None:
             )
 
 
-TABLES = {
+TABLES: dict[str, Callable[[Path], None]] = {
     "talk": partial(talk, quick=False),
     "talk-quick": partial(talk, quick=True),
     "condense-larger": larger,

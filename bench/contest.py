@@ -28,7 +28,8 @@ class Contest:
 
 def spell_seconds(timings: list[Timing]) -> str:
     seconds = [timing.seconds for timing in timings]
-    scale, unit = (1, "s") if median(seconds) >= 1 else (1000, "ms")
+    units = ((1, "s"), (1e3, "ms"), (1e6, "µs"))
+    scale, unit = next((pair for pair in units if pair[0] * median(seconds) >= 1), units[-1])
     low, middle, high = (f"{scale * pick(seconds):.3g}" for pick in (min, median, max))
     return f"{middle} {unit} ({low} to {high})"
 

@@ -7,3 +7,4 @@ dependencies:
   - python=3.12.*
   - pip
   - gperftools=2.18.*
+  - wrk

@@ -3,11 +3,16 @@
 import sys
 from pathlib import Path
 
-from bench import condense_contests, gnn_contests, sketch_contests
+from bench import condense_contests, gnn_contests, serving_contests, sketch_contests
 from bench.contest import HEADER, hold
 from bench.programs import WORK
 
-CONTESTS = sketch_contests.CONTESTS | gnn_contests.CONTESTS | condense_contests.CONTESTS
+CONTESTS = (
+    sketch_contests.CONTESTS
+    | gnn_contests.CONTESTS
+    | condense_contests.CONTESTS
+    | serving_contests.CONTESTS
+)
 
 
 def main(data: str = "", *names: str) -> None:

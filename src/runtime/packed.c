@@ -4,8 +4,10 @@
 
 #include <string.h>
 
-/* Whole tiles of the sparse product, under every instruction set. */
-enum { SLAB_COLS = 96 };
+/* A slab is whole tiles of the sparse product under every instruction set, and a band of it fits
+ * L1. A layer with more inputs than the bands cover is a vocabulary, whose rows share few weights;
+ * it is one band. */
+enum { SLAB_COLS = 96, BAND_ROWS = 64, MOST_BANDS = 64 };
 
 bool kith_can_pack(const kith_model *model)
 {
@@ -164,6 +166,32 @@ static void add_probabilities(const kith_packed *packed, float *logits, int64_t 
     for (int64_t c = 0; c < classes; c++) out[c] += scale * logits[c];
 }
 
+/* sums += x w. The bands are the same for any number of rows, and so is the order of a row's sums.
+ */
+static kith_status multiply(kith_device *device, const kith_packed_layer *layer,
+                            const kith_sparse *x, kith_matrix sums)
+{
+    const int64_t bands = layer->inputs > (int64_t)BAND_ROWS * MOST_BANDS
+                              ? 1
+                              : kith_ceil_div(layer->inputs, BAND_ROWS);
+    uint64_t cuts[MOST_BANDS + 1][KITH_BLOCK_ROWS];
+    for (int64_t r = 0; r < x->rows; r++) {
+        uint64_t e = cuts[0][r] = x->begin[r];
+        for (int64_t band = 1; band < bands; cuts[band++][r] = e)
+            while (e < x->end[r] && x->index[e] < band * BAND_ROWS) e++;
+        cuts[bands][r] = x->end[r];
+    }
+    for (int64_t col = 0; col < layer->width; col += SLAB_COLS) {
+        for (int64_t band = 0; band < bands; band++) {
+            const kith_sparse part = {x->rows,        x->cols,  cuts[band],
+                                      cuts[band + 1], x->index, x->value};
+            KITH_TRY(KITH_RUN(device, combine, kith_columns(sums, col, SLAB_COLS), &part,
+                              layer->slabs[col / SLAB_COLS]));
+        }
+    }
+    return KITH_OK;
+}
+
 kith_status kith_packed_run(const kith_packed *packed, kith_packed_room *room, const kith_sparse *x,
                             float *probabilities)
 {
@@ -176,9 +204,7 @@ kith_status kith_packed_run(const kith_packed *packed, kith_packed_room *room, c
         const kith_packed_layer *layer = &packed->layers[i];
         for (int64_t r = 0; r < sums.rows; r++)
             memcpy(kith_matrix_at(sums, r, 0), layer->bias, (size_t)layer->width * sizeof(float));
-        for (int64_t col = 0; col < layer->width; col += SLAB_COLS)
-            KITH_TRY(KITH_RUN(packed->device, combine, kith_columns(sums, col, SLAB_COLS),
-                              i % depth ? hidden : x, layer->slabs[col / SLAB_COLS]));
+        KITH_TRY(multiply(packed->device, layer, i % depth ? hidden : x, sums));
         for (int64_t r = 0; r < sums.rows; r++) {
             float *row = kith_matrix_at(sums, r, 0);
             const uint64_t begin = hidden->begin[r];

@@ -111,9 +111,7 @@ kith_status KERNEL(combine)(kith_device *device, kith_matrix y, const kith_spars
 {
     gather_source from = gather_from(w, a);
     (void)device;
-    for (int64_t i = 0; i < y.rows; i++) {
-        from.readable = i ? 0 : a->end[0]; /* later rows find most of w in cache */
+    for (int64_t i = 0; i < y.rows; i++)
         KERNEL(gather)(kith_matrix_at(y, i, 0), &from, a->begin[i], a->end[i], true);
-    }
     return KITH_OK;
 }
