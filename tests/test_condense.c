@@ -4,6 +4,7 @@
 #include "table/npy.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zip.h>
 
@@ -289,7 +290,8 @@ TEST(exported_tables_import_again_and_arrays_hold_the_same_features)
 
     assert_ok(run("export small -o small.npz"));
     zip_t *archive = zip_open("small.npz", ZIP_RDONLY, NULL);
-    zip_file_t *member = zip_fopen(archive, "edge_index.npy", 0);
+    zip_file_t *member = archive ? zip_fopen(archive, "edge_index.npy", 0) : NULL;
+    if (!member) abort();
     char *bytes = test_alloc(1 << 16, 1);
     kith_npy ends;
     assert_ok(

@@ -115,7 +115,7 @@ static serve_answer read_tensor(const kith_input *input, const json_t *entry, ki
     if (shaped.status) return shaped;
 
     tensor t = {input, doubles, .count = inputs->rows * input->width};
-    t.values = *values = malloc((size_t)(t.count + 1) * item_bytes[input->type]);
+    t.values = *values = malloc((size_t)t.count * item_bytes[input->type] + 1);
     if (!t.values) return serve_refusal(503, "out of memory");
     const json_t *size = json_object_get(json_object_get(entry, "parameters"), "binary_data_size");
     const kith_string own = {binary->bytes, (size_t)json_integer_value(size)};
@@ -127,9 +127,9 @@ static serve_answer read_tensor(const kith_input *input, const json_t *entry, ki
 
 static int find_input(const kith_input *inputs, int count, const char *name)
 {
-    while (--count >= 0 && strcmp(inputs[count].name, name) != 0) {
-    }
-    return count;
+    for (int c = 0; c < count; c++)
+        if (strcmp(inputs[c].name, name) == 0) return c;
+    return -1;
 }
 
 serve_answer serve_read_inputs(const kith_signature *signature, const json_t *request,

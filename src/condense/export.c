@@ -78,7 +78,7 @@ static kith_status labels_of(kith_arena *arena, const kith_graph *graph, kith_cs
 kith_status kith_export_arrays(const kith_graph *graph, const kith_strings *classes,
                                const char *path)
 {
-    enum { X, Y, EDGES, MASKS = EDGES + 2, MEMBERS = MASKS + 4 };
+    enum { X = 0, Y = 1, EDGES = 2, MASKS = 4, MEMBERS = 8 };
     static const char *const masks[] = {"train_mask.npy", "val_mask.npy", "test_mask.npy",
                                         "unseen_mask.npy"};
     KITH_SCRATCH(scratch);

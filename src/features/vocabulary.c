@@ -120,8 +120,10 @@ int64_t kith_vocabulary_encode(const kith_vocabulary *vocabulary, kith_tokens to
     int64_t count = 0;
     uint64_t key;
     if (!vocabulary->keys) {
-        for (float amount; kith_tokens_next(&tokens, &key, &amount); value[count++] = amount)
+        for (float amount; kith_tokens_next(&tokens, &key, &amount);) {
             index[count] = first_column + (uint32_t)key;
+            value[count++] = amount;
+        }
         return count;
     }
     for (float amount; kith_tokens_next(&tokens, &key, &amount);) {

@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#define RELATION "edges"
 #define LENS_FILE "%s/source.safetensors"
 
 /* Condensation makes sparse features dense, so wider ones are replaced by their components. So are
@@ -97,45 +98,60 @@ static kith_status add_sparse(kith_arena *arena, const kith_csr *rows, const uin
     return KITH_OK;
 }
 
+typedef struct {
+    int64_t count;
+    uint32_t *from, *to;
+    float *weight;
+    double *time;
+} edge_pile;
+
+static void pile_relation(const kith_relation *relation, edge_pile *pile)
+{
+    const kith_adjacency *a = &relation->forward;
+    for (uint64_t e = 0, row = 0; e < a->edges.offset[a->edges.rows]; e++) {
+        while (a->edges.offset[row + 1] == e) row++;
+        if (relation->undirected && a->edges.index[e] < row) continue;
+        pile->from[pile->count] = (uint32_t)row;
+        pile->to[pile->count] = a->edges.index[e];
+        if (pile->weight) pile->weight[pile->count] = a->edges.value ? a->edges.value[e] : 1;
+        if (pile->time) pile->time[pile->count] = a->time ? a->time[e] : NAN;
+        pile->count++;
+    }
+}
+
 /* All relations as one; or else a loop on each node. */
 static kith_status merge_relations(kith_arena *arena, const kith_graph *graph, bool loops,
                                    kith_relation *out)
 {
     KITH_SCRATCH(scratch);
     const int64_t nodes = graph->types[graph->labels.type].count;
-    const kith_relation *end = graph->relations + (loops ? 0 : graph->relation_count);
-    int64_t room = loops ? nodes : 0, count = 0;
+    const int relations = loops ? 0 : graph->relation_count;
+    int64_t room = loops ? nodes : 0;
     bool weighted = false, timed = false;
-    for (const kith_relation *relation = graph->relations; relation < end; relation++) {
-        room += kith_csr_entries(&relation->forward.edges);
-        weighted |= relation->forward.edges.value != NULL;
-        timed |= relation->forward.time != NULL;
+    edge_pile pile = {0};
+    if (relations == 1 && graph->relations->undirected) {
+        *out = *graph->relations;
+        out->name = RELATION;
+        return KITH_OK;
     }
-    uint32_t *from, *to;
-    float *weight;
-    double *time;
-    KITH_TRY(KITH_ALLOC(&scratch, &from, room));
-    KITH_TRY(KITH_ALLOC(&scratch, &to, room));
-    KITH_TRY(KITH_ALLOC(&scratch, &weight, room));
-    KITH_TRY(KITH_ALLOC(&scratch, &time, room));
-    for (; loops && count < nodes; count++) from[count] = to[count] = (uint32_t)count;
-    for (const kith_relation *relation = graph->relations; relation < end; relation++) {
-        const kith_adjacency *a = &relation->forward;
-        for (uint64_t e = 0, row = 0; e < a->edges.offset[nodes]; e++) {
-            while (a->edges.offset[row + 1] == e) row++;
-            if (relation->undirected && a->edges.index[e] < row) continue;
-            from[count] = (uint32_t)row;
-            to[count] = a->edges.index[e];
-            if (weighted) weight[count] = a->edges.value ? a->edges.value[e] : 1;
-            if (timed) time[count] = a->time ? a->time[e] : NAN;
-            count++;
-        }
+    for (int r = 0; r < relations; r++) {
+        const kith_adjacency *forward = &graph->relations[r].forward;
+        room += kith_csr_entries(&forward->edges);
+        weighted |= forward->edges.value != NULL;
+        timed |= forward->time != NULL;
     }
-    *out = (kith_relation){"edges", .undirected = true};
-    return kith_relation_build(arena,
-                               &(kith_edge_list){nodes, nodes, count, from, to,
-                                                 weighted ? weight : NULL, timed ? time : NULL},
-                               out);
+    KITH_TRY(KITH_ALLOC(&scratch, &pile.from, room));
+    KITH_TRY(KITH_ALLOC(&scratch, &pile.to, room));
+    if (weighted) KITH_TRY(KITH_ALLOC(&scratch, &pile.weight, room));
+    if (timed) KITH_TRY(KITH_ALLOC(&scratch, &pile.time, room));
+    for (; loops && pile.count < nodes; pile.count++)
+        pile.from[pile.count] = pile.to[pile.count] = (uint32_t)pile.count;
+    for (int r = 0; r < relations; r++) pile_relation(&graph->relations[r], &pile);
+    *out = (kith_relation){RELATION, .undirected = true};
+    return kith_relation_build(
+        arena,
+        &(kith_edge_list){nodes, nodes, pile.count, pile.from, pile.to, pile.weight, pile.time},
+        out);
 }
 
 static kith_status check_real(const kith_graph *graph)

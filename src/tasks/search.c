@@ -23,7 +23,8 @@ const kith_operation kith_search_operation = {
     {search_options, kith_course_options, kith_seed_options, kith_device_options, kith_job_options},
 };
 
-enum { RANK, PARAMETERS, SCORE, LOSS, OWN_COLUMNS, LEADERS = 5 };
+enum { RANK, PARAMETERS, SCORE, LOSS, OWN_COLUMNS };
+enum { LEADERS = 5 };
 
 typedef struct {
     json_t *recipes, *axes;

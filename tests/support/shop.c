@@ -15,7 +15,7 @@ const shop *shop_import(void)
     const char *nodes = "id,label,split,price,place,title,tags,brand\n", *edges = "from,to\n";
     for (int i = 0; i < SHOP_ROWS; i++) {
         const int label = i % SHOP_CLASSES;
-        s->price[i] = i % 11 ? label + i % 5 : NAN;
+        s->price[i] = i % 11 ? (double)(label + i % 5) : NAN;
         s->place[i][0] = (float)(label - i % 2);
         s->place[i][1] = (float)(i % 7) / 4;
         s->title[i] =
