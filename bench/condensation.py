@@ -17,6 +17,12 @@ CHEAP = ("random", "herding", "kcenter", "coarsen", "cluster")
 ARCHITECTURES = ("mlp", "gat", "appnp", "cheb", "gcn", "sage", "sgc")
 EVALUATOR = "--model gcn --preset condensed"
 
+# The default grid, with the decay that equals the paper's: kith's rows are about four times as long.
+TALK_GRID = (
+    "model=appnp preset=condensed epochs=100 checks=5 l2=0.002 hops=2,4,6,8,10 alpha=0.1,0.2 "
+    "width=16,32,64,128,256,512 activation=sigmoid,tanh,relu,identity,softplus,leaky-relu,relu6,elu"
+)
+
 graph_of = cache(imported)
 
 
@@ -66,7 +72,7 @@ def transfer(data: Path, seeds: int) -> None:
 
 
 def searched(*source: object) -> "pd.Series[float]":
-    kith("search", *source, "-o", WORK / "search.csv")
+    kith("search", *source, "-o", WORK / "search.csv", "--grid", TALK_GRID)
     return pd.read_csv(WORK / "search.csv").set_index(["hops", "width", "alpha", "activation"])[
         "score"
     ]
