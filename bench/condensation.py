@@ -17,7 +17,7 @@ CHEAP = ("random", "herding", "kcenter", "coarsen", "cluster")
 ARCHITECTURES = ("mlp", "gat", "appnp", "cheb", "gcn", "sage", "sgc")
 EVALUATOR = "--model gcn --preset condensed"
 
-# The default grid, with the decay that equals the paper's: kith's rows are about four times as long.
+# The default grid, with the decay that equals the paper's: kith's rows are 4 times as long.
 TALK_GRID = (
     "model=appnp preset=condensed epochs=100 checks=5 l2=0.002 hops=2,4,6,8,10 alpha=0.1,0.2 "
     "width=16,32,64,128,256,512 activation=sigmoid,tanh,relu,identity,softplus,leaky-relu,relu6,elu"
