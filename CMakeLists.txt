@@ -55,7 +55,7 @@ macro(add_cpu_kernels isa)
   target_link_libraries(kith_${isa} PRIVATE kith_inside)
   target_compile_definitions(kith_${isa} PRIVATE KITH_ISA=${isa})
   target_compile_options(kith_${isa} PRIVATE -fno-trapping-math -fno-signed-zeros -fassociative-math
-                                             -ffp-contract=fast ${ARGN})
+                                             -ffp-contract=fast $<$<BOOL:${KITH_SANITIZE}>:-O2> ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:kith_${isa}>)
 endmacro()
 add_cpu_kernels(portable)

@@ -56,7 +56,7 @@ demo: all
 	build/kith eval build/demo/subjects.safetensors build/demo/papers.kith
 
 # Tests run in their own folders, so the data's path must be absolute.
-CTEST = KITH_DATA="$(abspath $(KITH_DATA))" ctest --output-on-failure --no-tests=error --test-dir
+CTEST = KITH_DATA="$(abspath $(KITH_DATA))" ctest -j 2 --output-on-failure --no-tests=error --test-dir
 
 test: .env/installed
 	$(call build,build)

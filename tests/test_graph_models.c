@@ -25,7 +25,8 @@ TEST(every_model_learns_on_every_kind_of_graph)
         w->multi = kind == 2;
         world_import(w, "graph");
         for (int m = 0; m < KITH_COUNT(models); m++) {
-            assert_ok(run("train graph -o model --model %s", models[m]));
+            const char *flags = m == 4 ? "" : "--steps 80 --learning-rate 0.03 --width 16";
+            assert_ok(run("train graph -o model --model %s %s", models[m], m == 8 ? "" : flags));
             const double score = test_score("model");
             if (score < (m == 0 ? 0.5 : 0.7))
                 fail_msg("%s scores %g on graph %d", models[m], score, kind);

@@ -12,6 +12,7 @@ typedef struct {
     int outer_threads; /* the host program's OpenMP setting, restored at the end */
     bool cancelled;
     int hushes;
+    char stage[128]; /* the latest report's, which may be repeated after its caller has gone */
     kith_event latest;
     json_t *notes;
 } job;
@@ -53,8 +54,10 @@ static void tell(const kith_event *event)
 kith_status kith_progress(const char *stage, int64_t done, int64_t total)
 {
     if (!current) return KITH_OK;
-    if (stage && !current->hushes)
-        current->latest = (kith_event){.stage = stage, .done = done, .total = total};
+    if (stage && !current->hushes) {
+        snprintf(current->stage, sizeof current->stage, "%s", stage);
+        current->latest = (kith_event){.stage = current->stage, .done = done, .total = total};
+    }
     if (current->latest.stage) tell(&current->latest);
     return current->cancelled ? kith_fail(KITH_ECANCELLED, "cancelled") : KITH_OK;
 }

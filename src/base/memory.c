@@ -98,6 +98,7 @@ void kith_arena_clear(kith_arena *arena)
 void kith_release(kith_arena *arena, const void *pointer)
 {
     kith_holding **link = &arena->newest;
+    if (!pointer) return;
     while (*link && (*link)->object != pointer) link = &(*link)->older;
     if (*link) drop(link);
 }
@@ -105,6 +106,11 @@ void kith_release(kith_arena *arena, const void *pointer)
 kith_status kith_defer(kith_arena *arena, void (*destroy)(void *), void *object)
 {
     return hold(arena, (kith_holding){.object = object, .destroy = destroy});
+}
+
+kith_status kith_memory_withhold(kith_arena *arena, int64_t bytes)
+{
+    return hold(arena, (kith_holding){.bytes = (size_t)bytes, .destroy = free});
 }
 
 /* Huge pages need an aligned start, so this maps a little more and trims both ends. */

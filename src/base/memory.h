@@ -51,3 +51,6 @@ KITH_NODISCARD kith_status kith_format(kith_arena *arena, char **out, const char
 void kith_memory_set_budget(int64_t bytes);
 int64_t kith_memory_budget(void);
 int64_t kith_memory_available(void);
+
+/* Counts this much against the budget until the arena is cleared, without taking any memory. */
+KITH_NODISCARD kith_status kith_memory_withhold(kith_arena *arena, int64_t bytes);

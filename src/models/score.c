@@ -10,10 +10,10 @@ enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
 
 kith_status kith_hold_margin(kith_arena *arena)
 {
-    char *untouched;
+
     if (kith_job_shares_memory()) return KITH_OK; /* their parent holds one for all */
-    return KITH_ALLOC(arena, &untouched,
-                      kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
+    return kith_memory_withhold(arena,
+                                kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
 }
 
 kith_status kith_collect(void *collector, const uint32_t *nodes, int64_t count,

@@ -8,16 +8,6 @@
 #define LEAST_MEMORY ((int64_t)64 << 20)
 #define MOST_MEMORY ((int64_t)1 << 50)
 
-#ifdef __SANITIZE_ADDRESS__
-/* When a query fails, DuckDB 1.5.1's ADBC driver copies the message out, frees it, and then
- * compares it with "Interrupted!". That only chooses among error codes, which kith treats alike. */
-__attribute__((visibility("default"))) const char *__asan_default_suppressions(void);
-const char *__asan_default_suppressions(void)
-{
-    return "interceptor_via_fun:duckdb_adbc::StatementExecuteQuery\n";
-}
-#endif
-
 struct kith_database {
     struct AdbcDatabase handle;
     struct AdbcConnection connection;
