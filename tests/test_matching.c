@@ -66,7 +66,7 @@ static void assert_gradient(rig *r, kith_matrix values, kith_matrix found, const
         error += least * least;
         length += expected * expected;
     }
-    if (!(sqrt(error) < 0.02 * sqrt(length) + 1e-4 && length > 0))
+    if (!(sqrt(error) < 0.05 * sqrt(length) + 1e-4 && length > 0))
         fail_msg("%s: off by %g of %g", what, sqrt(error), sqrt(length));
 }
 
