@@ -61,8 +61,8 @@ endmacro()
 add_cpu_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_cpu_kernels(avx2 -mavx2 -mfma -mtune=skylake)
-  add_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=icelake-server
-                  -mprefer-vector-width=512)
+  add_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
+                  -mtune=icelake-server -mprefer-vector-width=512)
 endif()
 
 # Tests and benchmarks reach hidden functions through the static library.
@@ -81,8 +81,10 @@ target_link_libraries(kith_cli PRIVATE kith PkgConfig::jansson PkgConfig::http)
 set_target_properties(kith_cli PROPERTIES OUTPUT_NAME kith)
 
 if(KITH_TESTS)
-  add_executable(kith_probe bench/probe.c)
-  target_link_libraries(kith_probe PRIVATE kith_static)
+  foreach(name probe latency)
+    add_executable(kith_${name} bench/${name}.c)
+    target_link_libraries(kith_${name} PRIVATE kith_static)
+  endforeach()
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -81,7 +81,7 @@ format: .env-lint/installed
 
 # Both read real data from KITH_DATA. ONLY picks some of the rows by name.
 bench: .env/installed .env-peers/installed .env-sampler/installed
-	$(call build,build,,kith_cli kith_probe)
+	$(call build,build,,kith_cli kith_probe kith_latency)
 	"$(PEERS)/bin/python" -m bench.speed "$(KITH_DATA)" $(ONLY)
 
 accuracy: all .env-peers/installed

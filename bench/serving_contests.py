@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tritonclient import http as triton
@@ -18,7 +19,7 @@ from tritonclient import http as triton
 from bench.contest import Contest, Timing
 from bench.gnn_contests import with_features
 from bench.peers.common import Array, median_seconds
-from bench.peers.onnx_model import session_of, write_onnx
+from bench.peers.onnx_model import quantised, session_of, write_onnx
 from bench.programs import BUILD, WORK, imported, kith
 
 MODEL, ONNX = WORK / "student.safetensors", WORK / "student.onnx"
@@ -37,18 +38,25 @@ def prepare(data: Path) -> Array:
     return rows
 
 
-def our_scorer() -> Scorer:
+def address_of(array: Array) -> ctypes.c_void_p:
+    return ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(array.data)))
+
+
+def our_scorer(model: Path = MODEL, classes: int = CLASSES, **given: str) -> Scorer:
     library = ctypes.CDLL(str(BUILD / "libkith.so"))
-    scorer, session = ctypes.c_void_p(), ctypes.c_void_p()
-    if library.kith_scorer_open(
-        bytes(MODEL), None, ctypes.byref(scorer)
-    ) or library.kith_session_open(scorer, ctypes.byref(session)):
+    options, scorer, session = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+    if (
+        library.kith_options_create(b"serve", ctypes.byref(options))
+        or any(library.kith_options_set(options, *map(str.encode, pair)) for pair in given.items())
+        or library.kith_scorer_open(bytes(model), options, ctypes.byref(scorer))
+        or library.kith_session_open(scorer, ctypes.byref(session))
+    ):
         raise RuntimeError("cannot open the scorer")
 
     def score(rows: Array) -> Array:
-        out = np.empty((len(rows), CLASSES), np.float32)
-        column, count = ctypes.c_void_p(rows.ctypes.data), ctypes.c_int64(len(rows))
-        if library.kith_score(session, ctypes.byref(column), count, out.ctypes, None):
+        out = np.empty((len(rows), classes), np.float32)
+        column, count = address_of(rows), ctypes.c_int64(len(rows))
+        if library.kith_score(session, ctypes.byref(column), count, address_of(out), None):
             raise RuntimeError("cannot score")
         return out
 
@@ -60,26 +68,35 @@ def time_batches(score: Scorer, rows: Array, size: int) -> Timing:
     return Timing(median_seconds(lambda: score(next(batches)), repeats=900, warm_up=100))
 
 
+def run_onnx(session: Any, batch: Array) -> Array:
+    return np.asarray(session.run(None, {"h0": batch})[0])
+
+
+def check_agreement(sides: tuple[Scorer, Scorer], rows: Array) -> None:
+    ours, theirs = (score(rows) for score in sides)
+    assert np.abs(ours - theirs).sum(1).mean() < 0.05
+
+
 def scoring(data: Path) -> Iterator[Contest]:
     rows = prepare(data)
-    ours, session = our_scorer(), session_of(str(ONNX))
-
-    def theirs(batch: Array) -> Array:
-        return np.asarray(session.run(None, {"h0": batch})[0])
-
-    def verify() -> None:
-        np.testing.assert_allclose(ours(rows[:100]), theirs(rows[:100]), atol=0.02)
-
-    for size in 1, 10:
-        sides = (partial(time_batches, score, rows, size) for score in (ours, theirs))
-        yield Contest(
-            f"Scoring {size} at a time; ONNX Runtime in fp32", next(sides), next(sides), verify
-        )
+    for name, ours, path in (
+        ("by default; ONNX Runtime in fp32", our_scorer(), ONNX),
+        ("in int8; ONNX Runtime in int8", our_scorer(int8="true"), quantised(ONNX)),
+    ):
+        sides = ours, partial(run_onnx, session_of(str(path)))
+        for size in 1, 10:
+            timers = (partial(time_batches, score, rows, size) for score in sides)
+            yield Contest(
+                f"{size} at a time, {name}",
+                next(timers),
+                next(timers),
+                partial(check_agreement, sides, rows[:500]),
+            )
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[int]:
-    """Runs a server whose last argument is its port."""
+def serving(*command: object) -> Iterator[tuple[int, int]]:
+    """Runs a server whose last argument is its port. Gives that and its process id."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.DEVNULL) as server:
@@ -89,15 +106,38 @@ def serving(*command: object) -> Iterator[int]:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            yield port
+            yield port, server.pid
         finally:
             server.terminate()
 
 
-def load(port: int) -> Timing:
+def request_of(row: Array, binary: bool) -> bytes:
+    tensor = {"name": "matrix", "datatype": "FP32", "shape": [1, len(row)]}
+    if binary:
+        tensor["parameters"] = {"binary_data_size": row.nbytes}
+        text = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+    else:
+        text = json.dumps({"inputs": [tensor | {"data": row.tolist()}]})
+    body = text.encode() + (row.tobytes() if binary else b"")
+    lines = ["POST /v2/models/student/infer HTTP/1.1", "Host: kith", f"Content-Length: {len(body)}"]
+    if binary:
+        lines.append(f"Inference-Header-Content-Length: {len(text)}")
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def load(port: int, request: bytes, seconds: int = 3) -> Timing:
     """The time per request, with eight at a time."""
-    url = f"http://127.0.0.1:{port}/v2/models/student/infer"
-    command = [f"{sys.prefix}/bin/wrk", "-t1", "-c8", "-d3s", "-s", str(WORK / "post.lua"), url]
+    script, escaped = WORK / "post.lua", "".join(f"\\{byte:03}" for byte in request)
+    script.write_text(f"function request() return '{escaped}' end")
+    command = [
+        f"{sys.prefix}/bin/wrk",
+        "-t1",
+        "-c8",
+        f"-d{seconds}s",
+        "-s",
+        str(script),
+        f"http://127.0.0.1:{port}",
+    ]
     output = subprocess.check_output(command, text=True)
     if "Non-2xx" in output:
         raise RuntimeError(output)
@@ -117,20 +157,18 @@ def check_client(port: int, rows: Array) -> None:
 
 def over_http(data: Path) -> Iterator[Contest]:
     rows = prepare(data)
-    tensor = {"name": "matrix", "datatype": "FP32", "shape": [1, 128], "data": rows[0].tolist()}
-    (WORK / "post.lua").write_text(
-        f"wrk.method = 'POST'\nwrk.body = '{json.dumps({'inputs': [tensor]})}'"
-    )
     with (
-        serving(BUILD / "kith", "serve", MODEL, "--threads", 1, "--port") as ours,
-        serving(sys.executable, "-m", "bench.peers.endpoint", ONNX) as theirs,
+        serving(BUILD / "kith", "serve", MODEL, "--threads", 1, "--port") as (ours, _),
+        serving(sys.executable, "-m", "bench.peers.endpoint", ONNX) as (theirs, _),
     ):
-        yield Contest(
-            "A JSON request of one row; FastAPI and ONNX Runtime",
-            partial(load, ours),
-            partial(load, theirs),
-            partial(check_client, ours, rows[:20]),
-        )
+        for binary in False, True:
+            request = request_of(rows[0], binary)
+            yield Contest(
+                f"A {'binary' if binary else 'JSON'} request of one row; FastAPI and ONNX Runtime",
+                partial(load, ours, request),
+                partial(load, theirs, request),
+                partial(check_client, ours, rows[:20]),
+            )
 
 
 CONTESTS = {"scoring": scoring, "http": over_http}

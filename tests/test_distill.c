@@ -81,7 +81,7 @@ TEST(lambda_one_ignores_the_teacher)
     assert_true(files_are_equal("student0", "student1"));
 }
 
-TEST(several_labels_carry_over_and_a_graph_without_features_is_refused)
+TEST(several_labels_carry_over_and_a_graph_without_features_gets_neighbours)
 {
     world *w = world_new();
     w->multi = true;
@@ -96,7 +96,12 @@ TEST(several_labels_carry_over_and_a_graph_without_features_is_refused)
     w->featureless = true;
     world_import(w, "bare");
     assert_ok(run("train bare -o teacher " SMALL));
-    assert_fails(run("distill teacher bare -o student"), KITH_EDATA, "has no features");
+    assert_fails(run("distill teacher bare -o student --student mlp"), KITH_EDATA,
+                 "has no features");
+    assert_fails(run("distill teacher bare -o student --preset paper"), KITH_EUSAGE,
+                 "needs features");
+    assert_ok(run("distill teacher bare -o student"));
+    assert_string_equal(reported_text("model"), "neighbours");
 }
 
 /* The path a - a - b has 2 of its 4 entries within a class, and the loops add 3.5 to both sums. */
@@ -121,7 +126,7 @@ int main(void)
         CASE(a_student_reads_no_edge_and_learns_nothing_from_what_is_hidden),
         CASE(under_the_arrival_rule_it_learns_from_no_later_node),
         CASE(lambda_one_ignores_the_teacher),
-        CASE(several_labels_carry_over_and_a_graph_without_features_is_refused),
+        CASE(several_labels_carry_over_and_a_graph_without_features_gets_neighbours),
         CASE(consistency_is_the_share_of_edges_within_a_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,13 +76,13 @@ static bench *set_up(json_t *options, const char *settings)
     kith_view view;
     const kith_graph *graph =
         graph_of(b, json_string_value(json_object_get(options, "model"))[0] != 'r');
-    assert_ok(kith_model_begin(&test_arena, graph, options, model));
+    assert_ok(
+        kith_model_begin(&test_arena, &(kith_course){.graph = graph, .given = options}, model));
     assert_ok(kith_recipe_settle(&model->recipe, settings, model->family->options));
     assert_ok(kith_survey_open(&test_arena, graph, &model->protocol, &survey));
     assert_ok(kith_view_for_fitting(&test_arena, survey, &view));
-    b->setting = (kith_setting){model->family,   net_new("fp32", 0)->device,
-                                survey,          &model->recipe,
-                                &model->archive, &b->rival};
+    b->setting = (kith_setting){model->family,  net_new("fp32", 0)->device, survey,
+                                &model->recipe, .archive = &model->archive, .rival = &b->rival};
     assert_ok(model->family->fit(&b->setting, &view, (kith_training_nodes){.count = NODES / 4}));
     if (!model->family->open) return b;
 

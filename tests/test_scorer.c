@@ -1,4 +1,5 @@
 /* Scoring raw values through the public API. */
+#include "support/scorers.h"
 #include "support/shop.h"
 
 #include <math.h>
@@ -7,40 +8,14 @@
 
 enum { CELLS = SHOP_ROWS * SHOP_CLASSES };
 
-static void free_scorer(void *scorer)
-{
-    kith_scorer_free(scorer);
-}
-
-static void free_session(void *session)
-{
-    kith_session_free(session);
-}
-
-static kith_status try_scorer(const char *model, const char *graph, kith_scorer **scorer)
-{
-    kith_options *options;
-    assert_ok(kith_options_create("serve", &options));
-    assert_ok(kith_options_set(options, "precision", "fp32"));
-    assert_ok(kith_options_set(options, "threads", "1"));
-    if (graph) assert_ok(kith_options_set(options, "graph", graph));
-    const kith_status status = kith_scorer_open(model, options, scorer);
-    kith_options_free(options);
-    return status == KITH_OK ? kith_defer(&test_arena, free_scorer, *scorer) : status;
-}
-
-static kith_session *session_of(const kith_scorer *scorer)
-{
-    kith_session *session;
-    assert_ok(kith_session_open(scorer, &session));
-    assert_ok(kith_defer(&test_arena, free_session, session));
-    return session;
-}
-
 TEST(scores_are_those_of_predict_for_every_shape_of_network)
 {
     static const char *const students[] = {
-        "", "--preset paper", "--layers 1",
+        "",
+        "--preset paper",
+        "--int8 --layers 3 --norm batch",
+        "--int8 --activation elu",
+        "--layers 1",
         "--layers 3 --width 200 --norm batch --activation elu --ensemble 2",
         "--norm layer --tokens dense --calibrate drift --activation tanh"};
     const shop *s = shop_import();
@@ -54,14 +29,33 @@ TEST(scores_are_those_of_predict_for_every_shape_of_network)
         else
             assert_ok(run("train graph -o model --model mlp --class-weights a=3 --steps 20"));
         const float *expected = shop_predict("model");
-        assert_ok(try_scorer("model", NULL, &scorer));
+        assert_ok(try_scorer("model", NULL, "fp32", &scorer));
         write_text("model", "overwritten in place");
         assert_string_equal(kith_scorer_signature(scorer)->inputs[1].name, "place");
         assert_ok(kith_score(session_of(scorer), s->columns, SHOP_ROWS, found, chosen));
         for (int cell = 0; cell < CELLS; cell++) {
-            assert_near(found[cell], expected[cell], 2e-5);
+            assert_near(found[cell], expected[cell], 1e-6);
             if (i == 0) assert_true(chosen[cell] || found[cell] < 0.5F);
         }
+    }
+}
+
+/* Training scores its validation nodes with the net itself. */
+TEST(packing_keeps_the_loss_of_the_net)
+{
+    static const char *const shapes[] = {"--layers 1",
+                                         "--layers 3 --width 1100 --norm batch --ensemble 2",
+                                         "--norm layer --tokens dense --activation tanh"};
+    shop_import();
+    for (int i = 0; i < KITH_COUNT(shapes); i++) {
+        assert_ok(run("train graph -o model --model mlp --steps 3 --learning-rate 0.001 "
+                      "--calibrate none --precision fp32 %s",
+                      shapes[i]));
+        const double loss = reported_number("scores.valid.log_loss");
+        assert_ok(run("eval model graph --precision fp32"));
+        assert_near(reported_number("scores.valid.log_loss"), loss, 1e-5);
+        assert_ok(run("eval model graph"));
+        assert_near(reported_number("scores.valid.log_loss"), loss, 1e-3);
     }
 }
 
@@ -92,7 +86,7 @@ TEST(a_row_scores_the_same_bits_in_any_batch_and_on_any_thread)
     singly jobs[4];
     pthread_t threads[KITH_COUNT(jobs)];
     assert_ok(run("train graph -o model --model mlp --steps 5 --layers 3 --width 300"));
-    assert_ok(try_scorer("model", NULL, &scorer));
+    assert_ok(try_scorer("model", NULL, NULL, &scorer));
     for (int i = 0; i < KITH_COUNT(jobs); i++) jobs[i] = (singly){s, .session = session_of(scorer)};
     const int64_t available = kith_memory_available();
     assert_ok(kith_score(jobs->session, s->columns, SHOP_ROWS, together, NULL));
@@ -114,7 +108,7 @@ TEST(bad_values_are_named_and_the_longest_cell_fits)
     char *words = test_alloc(KITH_LONGEST_CELL + 2, 1);
     for (int i = 0; i < KITH_LONGEST_CELL; i++) words[i] = "t1;"[i % 3];
     assert_ok(run("train graph -o model --model mlp --steps 5"));
-    assert_ok(try_scorer("model", NULL, &scorer));
+    assert_ok(try_scorer("model", NULL, NULL, &scorer));
     kith_session *session = session_of(scorer);
     for (int i = 0; i < SHOP_ROWS; i++)
         s->tags[i] = s->title[i] = (kith_string){words, KITH_LONGEST_CELL};
@@ -138,8 +132,8 @@ TEST(with_a_graph_any_model_scores_known_ids)
     kith_scorer *scorer;
     float found[2 * SHOP_CLASSES];
     assert_ok(run("train graph -o model --model gat " SMALL_GNN));
-    assert_fails(try_scorer("model", NULL, &scorer), KITH_EDATA, "kith distill");
-    assert_ok(try_scorer("model", "graph", &scorer));
+    assert_fails(try_scorer("model", NULL, NULL, &scorer), KITH_EDATA, "kith distill");
+    assert_ok(try_scorer("model", "graph", "fp32", &scorer));
     kith_session *session = session_of(scorer);
     const float *expected = shop_predict("model");
     assert_ok(kith_score_ids(session, (kith_string[]){{"n59", 3}, {"n0", 2}}, 2, found, NULL));
@@ -157,6 +151,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(scores_are_those_of_predict_for_every_shape_of_network),
         CASE(a_row_scores_the_same_bits_in_any_batch_and_on_any_thread),
+        CASE(packing_keeps_the_loss_of_the_net),
         CASE(bad_values_are_named_and_the_longest_cell_fits),
         CASE(with_a_graph_any_model_scores_known_ids),
     };

@@ -98,6 +98,27 @@ static const float *train_shop(int seed)
     return shop_predict("shop.safetensors");
 }
 
+TEST(neighbours_come_joined_or_side_by_side)
+{
+    static const char *const lists[] = {"[1],'data':['n58; n4']", "[1,1],'data':[['n4;n58;']]",
+                                        "[1,3],'data':['n4','','n58']", "[1,0],'data':[]"};
+    shop_import();
+    assert_ok(run("train graph -o shop.safetensors --model neighbours --steps 30"));
+    start_server("");
+    assert_int_equal(ask(INFER, ROW_ONE), 400);
+    assert_contains(body, "input 'with' is missing");
+    double scores[KITH_COUNT(lists)];
+    for (int i = 0; i < KITH_COUNT(lists); i++) {
+        assert_int_equal(ask(INFER, test_format("{'inputs':[" PRICE "," PLACE "," TEXTS
+                                                ",{'name':'with','datatype':'BYTES','shape':%s}]}",
+                                                lists[i])),
+                         200);
+        scores[i] = probability(1);
+    }
+    assert_true(scores[0] == scores[1] && scores[0] == scores[2] && scores[0] != scores[3]);
+    stop_server();
+}
+
 TEST(json_binary_and_ids_give_the_scores_of_predict)
 {
     shop_import();
@@ -252,6 +273,7 @@ TEST(a_token_guards_all_but_health_and_an_open_address_needs_one)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(neighbours_come_joined_or_side_by_side),
         CASE(json_binary_and_ids_give_the_scores_of_predict),
         CASE(each_route_and_each_mistake_has_its_status),
         CASE(a_reload_takes_a_good_file_and_outlives_a_bad_one),

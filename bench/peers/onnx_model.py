@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
 from bench.peers.common import Array
 
@@ -59,6 +60,12 @@ def write_onnx(model: Path, path: Path) -> None:
     onnx.save(
         helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 17)]), path
     )
+
+
+def quantised(path: Path) -> Path:
+    out = path.with_suffix(".int8.onnx")
+    quantize_dynamic(path, out, per_channel=True, reduce_range=True)
+    return out
 
 
 def session_of(path: str) -> Any:

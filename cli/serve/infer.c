@@ -23,7 +23,7 @@ serve_answer serve_refusal(unsigned status, const char *format, ...)
 
 serve_answer serve_metadata(const kith_signature *signature, const char *name)
 {
-    static const char *const datatypes[] = {"FP64", "FP32", "BYTES"};
+    static const char *const datatypes[] = {"FP64", "FP32", "BYTES", "BYTES"};
     json_t *inputs = json_array(), *classes = json_array();
     for (const kith_input *input = signature->inputs;
          input < signature->inputs + signature->input_count; input++)

@@ -133,11 +133,18 @@ typedef struct {
     size_t length;
 } kith_string;
 
+/* One id for each of a node's edges, in any order. Empty ones are skipped. */
+typedef struct {
+    const kith_string *ids;
+    size_t count;
+} kith_id_list;
+
 /* What a column's values are, a row after another. */
 typedef enum {
     KITH_INPUT_NUMBER, /* a double; NaN for an empty cell */
     KITH_INPUT_VECTOR, /* `width` floats */
-    KITH_INPUT_TEXT    /* a kith_string of up to KITH_LONGEST_CELL bytes; ';' separates tags */
+    KITH_INPUT_TEXT,   /* a kith_string of up to KITH_LONGEST_CELL bytes; ';' separates tags */
+    KITH_INPUT_IDS     /* a kith_id_list: the neighbours in the relation of that name */
 } kith_input_type;
 
 enum { KITH_LONGEST_CELL = 65536 };

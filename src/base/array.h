@@ -39,11 +39,21 @@ static inline float kith_dot(const float *a, const float *b, int64_t count)
     return sum;
 }
 
-typedef enum { KITH_F32, KITH_BF16, KITH_F16, KITH_F64, KITH_U8, KITH_U32, KITH_U64 } kith_dtype;
+typedef enum {
+    KITH_F32,
+    KITH_BF16,
+    KITH_F16,
+    KITH_F64,
+    KITH_U8,
+    KITH_U32,
+    KITH_U64,
+    KITH_I8,
+    KITH_I16
+} kith_dtype;
 
 static inline size_t kith_dtype_bytes(kith_dtype dtype)
 {
-    static const size_t bytes[] = {4, 2, 2, 8, 1, 4, 8};
+    static const size_t bytes[] = {4, 2, 2, 8, 1, 4, 8, 1, 2};
     return bytes[dtype];
 }
 

@@ -32,6 +32,12 @@ static inline kith_text kith_text_of(const char *string)
     return (kith_text){string, (int)strlen(string)};
 }
 
+static inline kith_text kith_text_from(kith_string given)
+{
+    return (kith_text){given.length ? given.bytes : "",
+                       given.length < INT32_MAX ? (int)given.length : INT32_MAX};
+}
+
 static inline bool kith_text_equal(kith_text a, kith_text b)
 {
     return a.length == b.length && memcmp(a.bytes, b.bytes, (size_t)a.length) == 0;

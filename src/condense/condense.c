@@ -69,7 +69,7 @@ static json_t *homophily(const kith_graph *graph, const uint32_t *groups)
     for (const kith_relation *r = graph->relations; r < graph->relations + graph->relation_count;
          r++) {
         const kith_csr *edges = &r->forward.edges;
-        if (r->from != graph->labels.type || r->to != r->from) continue;
+        if (!kith_joins_labelled(graph, r)) continue;
         for (uint64_t e = 0, i = 0; e < edges->offset[edges->rows]; e++) {
             while (edges->offset[i + 1] == e) i++;
             const uint32_t j = edges->index[e];

@@ -247,7 +247,7 @@ kith_status kith_pool_stage(kith_arena *arena, const kith_material *material, co
     const kith_stage_request request = {
         material->survey,
         KITH_GCN_EDGES,
-        hops,
+        {.hops = hops},
         true,
         {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1}};
     KITH_TRY(kith_archive_new(&scratch, &archive));

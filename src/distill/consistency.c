@@ -1,14 +1,10 @@
 #include "distill/consistency.h"
 
-static bool is_own(const kith_graph *graph, const kith_relation *relation)
-{
-    return relation->from == graph->labels.type && relation->to == relation->from;
-}
-
 bool kith_has_own_edges(const kith_graph *graph)
 {
     for (int r = 0; r < graph->relation_count; r++)
-        if (is_own(graph, &graph->relations[r]) && graph->relations[r].count) return true;
+        if (kith_joins_labelled(graph, &graph->relations[r]) && graph->relations[r].count)
+            return true;
     return false;
 }
 
@@ -23,7 +19,8 @@ double kith_consistency(const kith_graph *graph, const float *probabilities, int
         for (int way = 0; way < 2 * graph->relation_count; way++) {
             const kith_relation *relation = &graph->relations[way / 2];
             const kith_csr *edges = way % 2 ? &relation->backward.edges : &relation->forward.edges;
-            if (!is_own(graph, relation) || (way % 2 && relation->undirected)) continue;
+            if (!kith_joins_labelled(graph, relation) || (way % 2 && relation->undirected))
+                continue;
             for (uint64_t e = edges->offset[i]; e < edges->offset[i + 1]; e++) {
                 if (edges->index[e] == i) continue;
                 along += kith_dot(own, probabilities + edges->index[e] * classes, classes);

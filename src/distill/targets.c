@@ -81,9 +81,7 @@ kith_status kith_soft_targets_of(kith_arena *arena, const kith_schooling *s, boo
     uint32_t *nodes;
     int64_t labelled = 0;
     teacher->protocol.hide_unseen = true;
-    KITH_TRY(kith_lens_bind(&scratch, s->device, teacher->lens,
-                            json_object_get(teacher->archive.about, "schema"), s->graph, true,
-                            &graph));
+    KITH_TRY(kith_model_bind(&scratch, s->device, teacher, s->graph, &graph));
     const kith_node_type *type = &graph.types[graph.labels.type];
     KITH_TRY(list_nodes(&scratch, teacher, &graph, withhold_valid, &nodes, &out->count));
     KITH_TRY(kith_labels_of(
@@ -95,16 +93,16 @@ kith_status kith_soft_targets_of(kith_arena *arena, const kith_schooling *s, boo
     KITH_TRY(KITH_ALLOC(arena, &n.weights, type->count));
     KITH_TRY(kith_model_score(s->device, teacher, &graph, nodes, out->count, note_page, &n));
 
-    /* Any other node is hidden from the student's encoders too. */
     kith_adjacency targets;
     KITH_TRY(KITH_ALLOC(arena, &out->split, type->count));
     for (int64_t node = 0; node < type->count; node++)
-        out->split[node] = n.weights[node] > 0 ? KITH_SPLIT_TRAIN : KITH_SPLIT_UNSEEN;
+        out->split[node] = n.weights[node] > 0 ? type->split[node] : KITH_SPLIT_UNSEEN;
     KITH_TRY(kith_csr_group(arena,
                             &(kith_edge_list){type->count, teacher->decision.classes, n.count,
                                               n.nodes, n.classes, n.values, NULL},
                             &targets));
-    out->of_node = targets.edges;
+    out->labels =
+        (kith_labels){.multi = teacher->decision.multi, teacher->protocol.classes, targets.edges};
     out->weights = lambda > 0 ? n.weights : NULL;
     return KITH_OK;
 }

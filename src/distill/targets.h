@@ -6,8 +6,8 @@
 /* Each array has a row per node of the labelled type. */
 typedef struct {
     int64_t count;  /* of the nodes that have targets */
-    uint8_t *split; /* those train */
-    kith_csr of_node;
+    uint8_t *split; /* any other node is unseen */
+    kith_labels labels;
     float *weights; /* NULL where all count alike */
 } kith_soft_targets;
 

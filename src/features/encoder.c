@@ -140,6 +140,7 @@ kith_status kith_encoder_load(kith_arena *arena, kith_device *device, const kith
 {
     char group[GROUP_BYTES];
     KITH_TRY(load_columns(arena, archive, stored, type, out));
+    if (stored->column_count == 0) return KITH_OK;
     return kith_components_load(arena, device, archive, group_of(type, -1, group),
                                 out->dense_width + out->sparse_width, &out->content);
 }
@@ -181,17 +182,14 @@ static uint64_t encode_tokens(const kith_encoder *encoder, int64_t row, uint32_t
     return (uint64_t)filled;
 }
 
-int64_t kith_encode_row(const kith_encoder *encoder, int64_t row, uint32_t *index, float *value)
+int64_t kith_encode_row(const kith_encoder *encoder, int64_t row, float *dense, uint32_t *index,
+                        float *value)
 {
-    const int64_t dense = encoder->dense_width;
-    const int64_t count =
-        dense + (int64_t)encode_tokens(encoder, row, index + dense, value + dense);
+    const int64_t count = (int64_t)encode_tokens(encoder, row, index, value);
     const float scale = column_scale(encoder, 1);
-    encode_numbers(encoder, row, value);
-    for (int64_t e = 0; e < count; e++) {
-        index[e] = (uint32_t)(e < dense ? e : dense + index[e]);
-        value[e] *= scale;
-    }
+    encode_numbers(encoder, row, dense);
+    for (int64_t j = 0; j < encoder->dense_width; j++) dense[j] *= scale;
+    for (int64_t e = 0; e < count; e++) value[e] *= scale;
     return count;
 }
 

@@ -49,9 +49,10 @@ KITH_NODISCARD kith_status kith_encode_sparse(kith_arena *arena, const kith_enco
                                               const uint32_t *rows, int64_t count, float length,
                                               kith_csr *out);
 
-/* Both parts of one stored row at length one, as sparse entries, and without allocating. There is
- * room for the dense part and all of the row's tokens. Returns how many entries there are. */
-int64_t kith_encode_row(const kith_encoder *encoder, int64_t row, uint32_t *index, float *value);
+/* Both parts of one stored row at length one, without allocating. There is room for all of the
+ * row's tokens. Returns how many entries they make. */
+int64_t kith_encode_row(const kith_encoder *encoder, int64_t row, float *dense, uint32_t *index,
+                        float *value);
 
 /* The content of no more than a chunk of stored rows, in fp32. */
 KITH_NODISCARD kith_status kith_encode_components(kith_arena *arena, kith_device *device,

@@ -22,6 +22,7 @@ static bool takes_components(const kith_uniform_rows *rows, const kith_node_type
     for (const kith_column *column = type->columns; column < type->columns + type->column_count;
          column++)
         has_tokens |= !kith_column_is_dense(column);
+    if (rows->form == KITH_ALL_COMPONENTS) return type->column_count > 0;
     return has_tokens && rows->form == KITH_TOKENS_COMPONENTS;
 }
 
@@ -50,9 +51,8 @@ kith_status kith_uniform_load(kith_arena *arena, kith_uniform_rows *rows, const 
     for (int t = 0; t < view->type_count; t++) {
         const kith_node_type *type = view->types[t].stored;
         kith_encoder *encoder = &rows->encoders[t];
-        if (type->column_count)
-            KITH_TRY(kith_encoder_load(arena, rows->positions.device, rows->positions.archive, type,
-                                       t, encoder));
+        KITH_TRY(kith_encoder_load(arena, rows->positions.device, rows->positions.archive, type, t,
+                                   encoder));
         const int64_t raw =
             encoder->dense_width + (rows->form == KITH_TOKENS_DENSE ? encoder->sparse_width : 0);
         rows->columns[t + 1] =

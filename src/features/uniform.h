@@ -10,7 +10,8 @@
 typedef enum {
     KITH_TOKENS_SPARSE, /* they stay apart from the dense row; only where the graph has one type */
     KITH_TOKENS_DENSE,
-    KITH_TOKENS_COMPONENTS /* its content stands for all of its columns */
+    KITH_TOKENS_COMPONENTS, /* its content stands for all of its columns */
+    KITH_ALL_COMPONENTS     /* and so does that of every other type with features */
 } kith_token_form;
 
 typedef struct {

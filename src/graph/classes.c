@@ -20,6 +20,13 @@ kith_status kith_nodes_in(kith_arena *arena, const kith_graph *graph, unsigned s
     return KITH_OK;
 }
 
+bool kith_has_labels_in(const kith_graph *graph, unsigned splits)
+{
+    for (int64_t row = 0; graph->labels.type >= 0 && row < graph->labels.of_node.rows; row++)
+        if (is_in(graph, splits, row) && kith_csr_degree(&graph->labels.of_node, row)) return true;
+    return false;
+}
+
 kith_status kith_classes_in(kith_arena *arena, const kith_graph *graph, unsigned splits,
                             kith_strings *classes)
 {

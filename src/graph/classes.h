@@ -10,6 +10,8 @@ KITH_NODISCARD kith_status kith_nodes_in(kith_arena *arena, const kith_graph *gr
                                          unsigned splits, bool labelled, uint32_t **nodes,
                                          int64_t *count);
 
+bool kith_has_labels_in(const kith_graph *graph, unsigned splits);
+
 /* The classes that occur in the splits, in byte order. */
 KITH_NODISCARD kith_status kith_classes_in(kith_arena *arena, const kith_graph *graph,
                                            unsigned splits, kith_strings *classes);

@@ -103,6 +103,11 @@ typedef struct {
     kith_labels labels;
 } kith_graph;
 
+static inline bool kith_joins_labelled(const kith_graph *graph, const kith_relation *relation)
+{
+    return relation->from == graph->labels.type && relation->to == relation->from;
+}
+
 /* Whether it is a condensed graph, or a real one as that graph's models read it. */
 static inline bool kith_graph_is_encoded(const kith_graph *graph)
 {

@@ -1,5 +1,5 @@
 /* Rounds: which labels each of a view's nodes may read. */
-#include "base/random.h"
+
 #include "graph/survey.h"
 
 static int64_t stored_row(const kith_view *view, int64_t node)
@@ -17,12 +17,13 @@ int kith_view_rounds(const kith_view *view, const kith_folds *folds)
 int kith_survey_round(const kith_survey *survey, const kith_folds *folds, uint32_t row)
 {
     if (survey->protocol.arrival) return 0;
-    if (!kith_survey_trains_on(survey, row)) return folds->others_join_first ? 0 : folds->count;
-    const uint64_t key = survey->keys[survey->graph->labels.type][row];
-    return (int)kith_below(folds->key, key, (uint64_t)folds->count);
+    if (kith_survey_trains_on(survey, row) || folds->others_too)
+        return kith_fold_of(survey, folds, row);
+    return folds->others_join_first ? 0 : folds->count;
 }
 
-static kith_status readable_labels(kith_arena *arena, const kith_view *view,
+/* The labels that the view's nodes hold, for readers of a period and round. With no folds, all. */
+static kith_status readable_labels(kith_arena *arena, const kith_view *view, int64_t period,
                                    const kith_folds *folds, int round, kith_csr *out)
 {
     const kith_survey *survey = view->survey;
@@ -35,8 +36,9 @@ static kith_status readable_labels(kith_arena *arena, const kith_view *view,
     for (int64_t node = 0; node < nodes; offset[++node] = filled) {
         const int64_t row = stored_row(view, node);
         if (kith_csr_degree(labels, row) == 0) continue;
-        if (survey->protocol.arrival ? survey->label_periods[row] >= view->period
-                                     : kith_survey_round(survey, folds, (uint32_t)row) == round)
+        if (folds &&
+            (survey->protocol.arrival ? survey->label_periods[row] >= period
+                                      : kith_survey_round(survey, folds, (uint32_t)row) == round))
             continue;
         for (uint64_t e = labels->offset[row]; e < labels->offset[row + 1]; e++)
             index[filled++] = labels->index[e];
@@ -45,8 +47,8 @@ static kith_status readable_labels(kith_arena *arena, const kith_view *view,
     return KITH_OK;
 }
 
-kith_status kith_view_round(kith_arena *arena, const kith_view *view, const kith_folds *folds,
-                            int index, kith_round *round)
+static kith_status list_readers(kith_arena *arena, const kith_view *view, const kith_folds *folds,
+                                int index, kith_round *round)
 {
     *round = (kith_round){0};
     KITH_TRY(KITH_ALLOC(arena, &round->nodes, view->count));
@@ -57,7 +59,51 @@ kith_status kith_view_round(kith_arena *arena, const kith_view *view, const kith
         round->nodes[round->count] = view->nodes[i];
         round->slots[round->count++] = (uint32_t)(view->first + i);
     }
-    return readable_labels(arena, view, folds, index, &round->labels);
+    return KITH_OK;
+}
+
+kith_status kith_view_round(kith_arena *arena, const kith_view *view, const kith_folds *folds,
+                            int index, kith_round *round)
+{
+    KITH_TRY(list_readers(arena, view, folds, index, round));
+    return readable_labels(arena, view, view->period, folds, index, &round->labels);
+}
+
+/* The survey has the unseen nodes hidden. */
+static kith_status begin_past(kith_arena *arena, const kith_survey *survey, kith_survey **own,
+                              kith_view *past)
+{
+    KITH_TRY(KITH_ALLOC(arena, own, 1));
+    **own = *survey;
+    (*own)->protocol.hide_unseen = true;
+    *past = (kith_view){.survey = *own, .period = KITH_UNDATED};
+    return KITH_OK;
+}
+
+kith_status kith_view_before(kith_arena *arena, const kith_view *view, const kith_folds *folds,
+                             int index, kith_view *past, kith_round *round)
+{
+    kith_survey *survey;
+    KITH_TRY(list_readers(arena, view, folds, index, round));
+    if (round->count == 0) return KITH_OK;
+    KITH_TRY(begin_past(arena, view->survey, &survey, past));
+    if (survey->protocol.arrival) {
+        past->period = view->period - 1;
+    } else {
+        survey->folds = *folds;
+        survey->hidden_fold = index;
+    }
+    KITH_TRY(kith_view_show(arena, NULL, past));
+    return readable_labels(arena, past, view->period, folds, index, &round->labels);
+}
+
+kith_status kith_view_so_far(kith_arena *arena, const kith_survey *survey, kith_view *past,
+                             kith_csr *labels)
+{
+    kith_survey *own;
+    KITH_TRY(begin_past(arena, survey, &own, past));
+    KITH_TRY(kith_view_show(arena, NULL, past));
+    return readable_labels(arena, past, KITH_UNDATED, NULL, 0, labels);
 }
 
 int64_t kith_view_earlier_label(const kith_view *view, uint32_t node, uint32_t reader,

@@ -1,6 +1,7 @@
 /* The inside of a survey, for the files that implement view.h. */
 #pragma once
 
+#include "base/random.h"
 #include "graph/view.h"
 
 struct kith_survey {
@@ -10,7 +11,19 @@ struct kith_survey {
     int64_t **periods;      /* per type; NULL for one without time */
     kith_csr labels;        /* training labels, as the model's classes */
     int64_t *label_periods; /* never before the node's own; NULL without time */
+    kith_folds folds;       /* unless there are none, the labelled type's nodes in one are hidden */
+    int hidden_fold;
 };
+
+/* Fills in a view whose survey, period, first and count are set. */
+KITH_NODISCARD kith_status kith_view_show(kith_arena *arena, const uint32_t *request,
+                                          kith_view *view);
+
+static inline int kith_fold_of(const kith_survey *survey, const kith_folds *folds, int64_t row)
+{
+    return (int)kith_below(folds->key, survey->keys[survey->graph->labels.type][row],
+                           (uint64_t)folds->count);
+}
 
 static inline bool kith_survey_trains_on(const kith_survey *survey, int64_t row)
 {

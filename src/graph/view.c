@@ -10,6 +10,9 @@ static bool is_visible(const kith_view *view, int t, int64_t row)
     const kith_survey *survey = view->survey;
     const uint8_t *split = survey->graph->types[t].split;
     if (survey->protocol.hide_unseen && split && split[row] == KITH_SPLIT_UNSEEN) return false;
+    if (survey->folds.count && t == survey->graph->labels.type &&
+        kith_fold_of(survey, &survey->folds, row) == survey->hidden_fold)
+        return false;
     return !survey->periods[t] || survey->periods[t][row] <= view->period;
 }
 
@@ -22,7 +25,10 @@ static kith_status show_type(kith_arena *arena, kith_arena *scratch, kith_view *
     kith_view_type *type = &view->types[t];
     *type =
         (kith_view_type){.stored = stored, .keys = survey->keys[t], .periods = survey->periods[t]};
-    for (int64_t row = 0; row < stored->count; row++) type->count += is_visible(view, t, row);
+    const bool all = !survey->protocol.hide_unseen && view->period == KITH_UNDATED;
+    type->count = all ? stored->count : 0;
+    for (int64_t row = 0; !all && row < stored->count; row++)
+        type->count += is_visible(view, t, row);
     if (type->count == stored->count) return KITH_OK;
 
     uint32_t *rows, next = 0;
@@ -112,8 +118,7 @@ static kith_status show_relation(kith_arena *arena, kith_view *view, int r,
                       to->count, from->count, &relation->backward);
 }
 
-/* Fills in a view whose survey, period, first and count are set. */
-static kith_status show(kith_arena *arena, const uint32_t *request, kith_view *view)
+kith_status kith_view_show(kith_arena *arena, const uint32_t *request, kith_view *view)
 {
     KITH_SCRATCH(scratch);
     const kith_graph *graph = view->survey->graph;
@@ -127,8 +132,9 @@ static kith_status show(kith_arena *arena, const uint32_t *request, kith_view *v
     KITH_TRY(KITH_ALLOC(arena, &view->relations, graph->relation_count));
     KITH_TRY(KITH_ALLOC(&scratch, &numbers, graph->type_count));
 
-    const double end =
-        view->period == KITH_UNDATED ? INFINITY : kith_period_end(&protocol->periods, view->period);
+    const double end = view->period >= KITH_UNDATED - 1
+                           ? INFINITY
+                           : kith_period_end(&protocol->periods, view->period);
     for (int t = 0; t < graph->type_count; t++)
         KITH_TRY(show_type(arena, &scratch, view, t, &numbers[t]));
     for (int r = 0; r < graph->relation_count; r++)
@@ -161,7 +167,7 @@ kith_status kith_view_open(kith_arena *arena, const kith_survey *survey, const u
                         .first = first,
                         .count = kith_survey_view_size(survey, request + first, count - first)};
     if (survey->protocol.arrival) view->period = kith_survey_periods(survey)[request[first]];
-    return show(arena, request, view);
+    return kith_view_show(arena, request, view);
 }
 
 static int64_t last_training_period(const kith_survey *survey)
@@ -177,7 +183,7 @@ static int64_t last_training_period(const kith_survey *survey)
 kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey, kith_view *view)
 {
     *view = (kith_view){.survey = survey, .period = last_training_period(survey)};
-    return show(arena, NULL, view);
+    return kith_view_show(arena, NULL, view);
 }
 
 kith_status kith_survey_fitting_rows(kith_arena *arena, const kith_survey *survey, uint32_t **rows,

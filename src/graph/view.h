@@ -88,6 +88,7 @@ typedef struct {
     int count;
     uint64_t key;
     bool others_join_first;
+    bool others_too; /* every node is in a fold */
 } kith_folds;
 
 typedef struct {
@@ -102,6 +103,17 @@ int kith_view_rounds(const kith_view *view, const kith_folds *folds);
 /* A round may have no nodes. */
 KITH_NODISCARD kith_status kith_view_round(kith_arena *arena, const kith_view *view,
                                            const kith_folds *folds, int index, kith_round *round);
+
+/* The same, with the graph that the round's nodes would meet if they were new: `past` lacks unseen
+ * nodes, and the round's whole period or fold. The labels are of past's nodes. Neither is set for a
+ * round without nodes. */
+KITH_NODISCARD kith_status kith_view_before(kith_arena *arena, const kith_view *view,
+                                            const kith_folds *folds, int index, kith_view *past,
+                                            kith_round *round);
+
+/* What a node would meet that came after the whole graph, with all of the training labels. */
+KITH_NODISCARD kith_status kith_view_so_far(kith_arena *arena, const kith_survey *survey,
+                                            kith_view *past, kith_csr *labels);
 
 /* The round of a labelled-type row. */
 int kith_survey_round(const kith_survey *survey, const kith_folds *folds, uint32_t row);

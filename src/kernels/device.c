@@ -13,7 +13,8 @@ const kith_kernels *kith_cpu_kernels(int index)
     int count = 0;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512vnni"))
         usable[count++] = &kith_kernels_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         usable[count++] = &kith_kernels_avx2;
@@ -51,13 +52,14 @@ kith_status kith_device_open(kith_arena *arena, const char *name, const char *pr
         return kith_fail(KITH_EIO, "bf16 products need AVX-512; use --precision fp32");
     KITH_TRY(KITH_ALLOC(arena, out, 1));
     **out = (kith_device){.run = table, .precision = bf16 ? KITH_BF16 : KITH_F32, .arena = arena};
+    (*out)->scoring = precision || table == &kith_kernels_portable ? (*out)->precision : KITH_I16;
     return KITH_OK;
 }
 
 kith_status kith_device_like(kith_arena *arena, const kith_device *device, kith_device **out)
 {
     KITH_TRY(KITH_ALLOC(arena, out, 1));
-    **out = (kith_device){device->run, device->precision, .arena = arena};
+    **out = (kith_device){device->run, device->precision, device->scoring, .arena = arena};
     return KITH_OK;
 }
 

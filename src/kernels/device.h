@@ -36,6 +36,21 @@ typedef struct {
     bool rows_vary;    /* a's rows differ from call to call; not with both transposed */
 } kith_gemm;
 
+/* Weights laid out for `apply`, by kith_panels_pack. A word holds one column's weights for as many
+ * adjacent inputs as fit. The words go by panel, then by input, and then by column. */
+typedef struct {
+    int64_t inputs, width;
+    kith_dtype dtype; /* KITH_F32, KITH_BF16, KITH_I16 or KITH_I8 */
+    int64_t depth;    /* a column's words */
+    uint32_t *words;
+    float *scales; /* per column: what its weights stand for multiples of */
+    float longest; /* whole numbers: the greatest length of the weights that share a sum */
+} kith_panels;
+
+/* Panels come in groups. Products of bytes are summed in 16 bits over a run of inputs, in two
+ * halves: one takes the first two inputs of every word, and the other the last two. */
+enum { KITH_BLOCK_ROWS = 16, KITH_PANEL = 16, KITH_PANEL_GROUP = 64, KITH_BYTE_RUN = 64 };
+
 /* With r = rows[i]:
  *     y[i] = scale row_scale[r] Σ a[r, j] col_scale[j] x[j] + restart_scale restart[r].
  * x starts at a column that is a multiple of KITH_COLUMN_UNIT, and does not overlap y. */
@@ -171,6 +186,11 @@ typedef struct {
     /* y += a w, where a has few rows, roughly sorted by column, and w may be far beyond cache. */
     kith_status (*project)(kith_device *, kith_matrix y, const kith_sparse *a, kith_matrix w);
 
+    /* y += x w for scoring, with no workspace, and with results that are each row's own. Up to
+     * KITH_BLOCK_ROWS rows stay on the calling thread. For whole weights it rounds each row of x to
+     * as many steps as no sum can overflow with. For KITH_I8, x is not negative. */
+    kith_status (*apply)(kith_device *, kith_matrix y, kith_matrix x, const kith_panels *w);
+
     /* y += a w for scoring: on the calling thread alone, with no workspace, and with each row's
      * sums in an order that is its own. y is fp32, and both start at a multiple of
      * KITH_COLUMN_UNIT. It may change y's padding. */
@@ -239,6 +259,7 @@ typedef struct {
 struct kith_device {
     const kith_kernels *run;
     kith_dtype precision; /* of activations and of the weights that products read */
+    kith_dtype scoring;   /* of the weights that `apply` is given */
     kith_arena *arena;    /* owns the workspace and the plans */
     void *workspace;
     int64_t workspace_bytes;
@@ -251,8 +272,9 @@ struct kith_device {
 /* The CPU's tables that this machine can run, best first; NULL past the last. */
 const kith_kernels *kith_cpu_kernels(int index);
 
-/* name is "cpu" or "cuda". precision is "fp32", "bf16", or NULL for bf16 where the hardware
- * multiplies it faster. The environment variable KITH_ISA forces a table. */
+/* name is "cpu" or "cuda". precision is "fp32", "bf16", or NULL: for bf16 where the hardware
+ * multiplies it faster, and likewise for scoring with 16-bit whole numbers. The environment
+ * variable KITH_ISA forces a table. */
 KITH_NODISCARD kith_status kith_device_open(kith_arena *arena, const char *name,
                                             const char *precision, kith_device **out);
 

@@ -48,22 +48,21 @@ static kith_status list_apart(kith_arena *arena, const kith_course *course,
         return kith_fail(KITH_EUSAGE, "give --validate-on or --train-on train,valid, not both");
     KITH_TRY(KITH_ALLOC(arena, &cast->valid_list, course->valid->labels.of_node.rows));
     KITH_TRY(list_validation(arena, course->valid, survey, 0, cast));
-    if (cast->judged.count == 0)
-        return kith_fail(KITH_EDATA, "%s has no validation node of a class that is trained on",
-                         course->valid->path);
-    return kith_labels_of(
-        arena, course->graph, &protocol->classes,
-        (kith_label_request){cast->nodes, cast->training.count, ~0U, .known_only = true},
-        &cast->targets);
+    if (cast->judged.count) return KITH_OK;
+    return kith_fail(KITH_EDATA, "%s has no validation node of a class that is trained on",
+                     course->valid->path);
 }
 
 kith_status kith_cast_open(kith_arena *arena, const kith_course *course, const kith_survey *survey,
                            const kith_survey *valid_survey, kith_cast *out)
 {
+    const kith_protocol *protocol = kith_survey_protocol(survey);
     const kith_graph *graph = course->graph;
+    kith_graph taught = *graph;
+    if (course->soft) taught.labels = *course->soft;
     *out = (kith_cast){0};
     KITH_TRY(KITH_ALLOC(arena, &out->nodes, graph->labels.of_node.rows));
-    KITH_TRY(list_split(graph, survey, kith_survey_protocol(survey)->label_splits, out->nodes,
+    KITH_TRY(list_split(&taught, survey, course->soft ? ~0U : protocol->label_splits, out->nodes,
                         &out->training.count));
     if (course->valid) {
         KITH_TRY(list_apart(arena, course, valid_survey, out));
@@ -73,6 +72,11 @@ kith_status kith_cast_open(kith_arena *arena, const kith_course *course, const k
         out->targets = out->valid_targets;
     }
 
+    if (course->valid || course->soft)
+        KITH_TRY(kith_labels_of(
+            arena, &taught, &protocol->classes,
+            (kith_label_request){out->nodes, out->training.count, ~0U, .known_only = true},
+            &out->targets));
     if (course->weights) {
         KITH_TRY(KITH_ALLOC(arena, &out->weights, out->training.count));
         for (int64_t i = 0; i < out->training.count; i++)

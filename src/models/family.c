@@ -5,7 +5,7 @@
 static const kith_family *family_at(int index)
 {
     static const kith_family *const others[] = {&kith_sketch_family, &kith_paper_family,
-                                                &kith_propagation_family};
+                                                &kith_propagation_family, &kith_neighbours_family};
     return index < KITH_COUNT(others) ? others[index] : kith_gnn_family(index - KITH_COUNT(others));
 }
 

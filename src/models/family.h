@@ -20,6 +20,8 @@ typedef struct {
     kith_options *recipe;
     kith_archive *archive; /* holds whatever was fitted */
     kith_rival *rival;     /* for a family's `fit` to set */
+    bool samples;          /* even whole batches keep to the recipe's fanouts */
+    bool packs;            /* the networks run as they do in a scorer: see packed.h */
 } kith_setting;
 
 /* The training nodes, for sizing a model. */
@@ -81,7 +83,8 @@ typedef struct kith_family {
                             kith_training_nodes training, int64_t epoch_steps, kith_schedule *out);
 } kith_family;
 
-extern const kith_family kith_sketch_family, kith_paper_family, kith_propagation_family;
+extern const kith_family kith_sketch_family, kith_paper_family, kith_propagation_family,
+    kith_neighbours_family;
 
 /* The graph networks; NULL past the last. */
 const kith_family *kith_gnn_family(int index);

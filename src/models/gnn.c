@@ -138,8 +138,8 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
     return kith_uniform_fit(&rows, view, kith_option_integer(setting->recipe, "content-width"));
 }
 
-static kith_status schedule(kith_arena *arena, const kith_options *recipe,
-                            kith_training_nodes training, int64_t epoch_steps, kith_schedule *out)
+kith_status kith_gnn_schedule(kith_arena *arena, const kith_options *recipe,
+                              kith_training_nodes training, int64_t epoch_steps, kith_schedule *out)
 {
     enum { FEWEST_STEPS = 200, EPOCHS = 20, CHECKS = 40, PAPER_CHECKS = 1000 };
     const int64_t steps = kith_max(EPOCHS * epoch_steps, FEWEST_STEPS),
@@ -157,7 +157,7 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
      .whole_batches = true,                                                                       \
      .fit = fit,                                                                                  \
      .open = kith_gnn_open,                                                                       \
-     .schedule = schedule}
+     .schedule = kith_gnn_schedule}
 #define HIDDEN "width norm activation dropout "
 #define STACK HIDDEN "layers residual head-layers "
 #define GRAPH STACK "fanout edge-weights "

@@ -97,6 +97,10 @@ typedef struct {
 KITH_NODISCARD kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting,
                                          const uint32_t *nodes, int64_t count, kith_inputs **out);
 
+KITH_NODISCARD kith_status kith_gnn_schedule(kith_arena *arena, const kith_options *recipe,
+                                             kith_training_nodes training, int64_t epoch_steps,
+                                             kith_schedule *out);
+
 /* From a complete recipe. */
 kith_uniform_rows kith_gnn_rows(const kith_setting *setting);
 

@@ -160,7 +160,9 @@ kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const 
     self->inputs.sparse = &self->stage.sparse;
     *out = &self->inputs;
 
-    kith_stage_request request = {setting->survey, architecture->rule, sampling.hops,
+    sampling.key = kith_recipe_key(setting->recipe, "neighbours");
+    if (!setting->samples) sampling.fanouts = NULL;
+    kith_stage_request request = {setting->survey, architecture->rule, sampling,
                                   !kith_option_is(setting->recipe, "edge-weights", "ignore"),
                                   kith_gnn_rows(setting)};
     if (kith_option_is(setting->recipe, "aggregator", "gcn")) request.rule.loops = KITH_LOOPS_ADDED;

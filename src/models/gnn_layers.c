@@ -154,7 +154,7 @@ kith_tensor *kith_stack(kith_scene *scene, kith_layer_maker *layer, int stride)
 {
     const kith_options *recipe = scene->recipe;
     const int layers = (int)kith_option_integer(recipe, "layers");
-    const int depth = layers + (int)kith_option_integer(recipe, "head-layers");
+    const int depth = kith_recipe_depth(recipe);
     char name[NAME_BYTES], residual[NAME_BYTES];
     kith_layer l = {scene, name, .x.count = scene->input_count, .hop = scene->sampling.hops};
     for (int i = 0; i < l.x.count; i++) l.x.parts[i] = dropped_input(scene, i);

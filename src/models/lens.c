@@ -225,3 +225,11 @@ kith_status kith_lens_bind(kith_arena *arena, kith_device *device, const kith_mo
     out->types[0].time = encoded.types[0].time; /* which the condensed graph lacks */
     return KITH_OK;
 }
+
+kith_status kith_model_bind(kith_arena *arena, kith_device *device, const kith_model *model,
+                            const kith_graph *graph, kith_graph *out)
+{
+    return kith_lens_bind(arena, device, model->lens,
+                          json_object_get(model->archive.about, "schema"), graph,
+                          model->protocol.hide_unseen, out);
+}

@@ -29,7 +29,12 @@ KITH_NODISCARD kith_status kith_lens_save(kith_device *device, kith_model *lens,
 KITH_NODISCARD kith_status kith_lens_open(kith_arena *arena, const kith_graph *graph,
                                           const kith_model **lens);
 
-/* A stored graph as a model of this schema reads it. lens is the model's, or NULL. */
+/* A stored graph as a model reads it. */
+KITH_NODISCARD kith_status kith_model_bind(kith_arena *arena, kith_device *device,
+                                           const kith_model *model, const kith_graph *graph,
+                                           kith_graph *out);
+
+/* The same for a model of this schema that is yet to be trained. lens may be NULL. */
 KITH_NODISCARD kith_status kith_lens_bind(kith_arena *arena, kith_device *device,
                                           const kith_model *lens, json_t *schema,
                                           const kith_graph *graph, bool hide_unseen,

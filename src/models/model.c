@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "models/shrink.h"
 
 #define INDEX_NAME "index.safetensors"
 
@@ -189,6 +190,7 @@ kith_status kith_model_open(kith_arena *arena, const char *path, kith_model *mod
 {
     KITH_TRY(open_archive(arena, path, model));
     KITH_TRY(read_model(arena, model));
+    KITH_TRY(kith_model_widen(model));
     if (!json_object_get(model->archive.about, "source")) return KITH_OK;
     kith_model *lens;
     KITH_TRY(KITH_ALLOC(arena, &lens, 1));
@@ -240,8 +242,8 @@ kith_status kith_model_describe_decision(const kith_model *model, json_t *report
 kith_status kith_model_describe(const kith_model *model, json_t *report)
 {
     static const char *const keys[] = {
-        "recipe",  "period", "training_nodes", "parameters", "input_width", "inputs",
-        "classes", "schema", "members",        "teacher",    NULL};
+        "recipe", "period",  "training_nodes", "parameters", "input_width", "inputs", "classes",
+        "schema", "members", "teacher",        "int8",       "summaries",   NULL};
     KITH_TRY(kith_json_set(report, "model", json_string(model->family->model)));
     KITH_TRY(kith_model_describe_decision(model, report));
     return copy_keys(model, keys, report);

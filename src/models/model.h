@@ -15,6 +15,7 @@ typedef struct kith_model {
     const float *class_odds;    /* or NULL */
     const float *class_weights; /* or NULL */
     float smoothing_sharpness;
+    bool samples;                  /* see kith_setting */
     const char *folder;            /* of a large ensemble's shards, or NULL */
     const struct kith_model *lens; /* where it was trained on a condensed graph: see lens.h */
 } kith_model;
@@ -35,6 +36,12 @@ KITH_NODISCARD kith_status kith_model_save_member(kith_model *model, int member,
 KITH_NODISCARD kith_status kith_model_load_member(const kith_model *model, int member,
                                                   kith_net *net);
 
+/* Whether its weights are multiples of a step per column, and so are multiplied as bytes. */
+static inline bool kith_model_is_int8(const kith_model *model)
+{
+    return json_is_true(json_object_get(model->archive.about, "int8"));
+}
+
 /* What multiplies a member's logits. */
 float kith_model_sharpness(const kith_model *model, int member);
 
@@ -54,12 +61,13 @@ typedef struct {
     const kith_graph *graph;
     const kith_graph
         *valid; /* has the validation nodes, and graph's schema; NULL for graph itself */
-    const kith_model *lens; /* of a condensed graph; or NULL */
-    json_t *given;          /* options by name; those that are not the recipe's are ignored */
-    const char *folder;     /* to create for a large ensemble; NULL keeps it in memory */
-    const float *weights;   /* per node of graph: how much it counts in training; or NULL */
-    json_t *teacher;        /* describes the source of soft labels, with its "protocol"; or NULL */
-    bool encoders_only;     /* the model gets no networks */
+    const kith_model *lens;  /* of a condensed graph; or NULL */
+    json_t *given;           /* options by name; those that are not the recipe's are ignored */
+    const char *folder;      /* to create for a large ensemble; NULL keeps it in memory */
+    const kith_labels *soft; /* the targets, or NULL for the labels; any validation needs `valid` */
+    const float *weights;    /* per node of graph: how much it counts in training; or NULL */
+    json_t *teacher;         /* describes the source of soft labels, with its "protocol"; or NULL */
+    bool encoders_only;      /* the model gets no networks */
 } kith_course;
 
 /* Trains, and adds the validation scores and timings to the report. */

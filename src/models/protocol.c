@@ -27,13 +27,15 @@ static kith_status choose_family(kith_model *model)
     return kith_recipe_settle(&model->recipe, "ensemble=1", model->family->options);
 }
 
-static kith_status choose_classes(kith_arena *arena, const kith_graph *graph, kith_model *model)
+static kith_status choose_classes(kith_arena *arena, const kith_course *course, kith_model *model)
 {
+    const kith_graph *graph = course->graph;
     if (graph->labels.type < 0)
         return kith_fail(KITH_EDATA, "%s has no labels: name a \"label\" column in its graph.json",
                          graph->path);
     kith_strings *classes = &model->protocol.classes;
     KITH_TRY(kith_classes_in(arena, graph, model->protocol.label_splits, classes));
+    if (course->soft) *classes = course->soft->classes;
     model->decision = (kith_decision){classes->count, graph->labels.multi, .threshold = 0.5F};
     if (classes->count == 0)
         return kith_fail(KITH_EDATA,
@@ -69,12 +71,12 @@ static kith_status choose_periods(const kith_graph *graph, kith_model *model)
     return kith_periods_choose(graph->clock, name, times, dated, periods);
 }
 
-kith_status kith_model_begin(kith_arena *arena, const kith_graph *graph, json_t *given,
-                             kith_model *model)
+kith_status kith_model_begin(kith_arena *arena, const kith_course *course, kith_model *model)
 {
+    const kith_graph *graph = course->graph;
     *model = (kith_model){.protocol = {.periods = {KITH_PERIOD_SPAN, 1}, .hide_unseen = true}};
     KITH_TRY(kith_archive_new(arena, &model->archive));
-    KITH_TRY(kith_recipe_from(arena, given, &model->recipe));
+    KITH_TRY(kith_recipe_from(arena, course->given, &model->recipe));
     if (!kith_option_given(&model->recipe, "model")) {
         KITH_TRY(kith_recipe_settle(
             &model->recipe,
@@ -82,7 +84,7 @@ kith_status kith_model_begin(kith_arena *arena, const kith_graph *graph, json_t 
     }
     KITH_TRY(choose_family(model));
     model->protocol.label_splits = kith_recipe_splits(&model->recipe);
-    KITH_TRY(choose_classes(arena, graph, model));
+    KITH_TRY(choose_classes(arena, course, model));
 
     json_t *schema;
     KITH_TRY(kith_schema_of(arena, graph, &schema));

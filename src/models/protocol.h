@@ -4,6 +4,6 @@
 #include "models/model.h"
 
 /* Sets the model's recipe, family, protocol and classes, or says why the graph cannot be trained
- * on. given holds options by name. */
-KITH_NODISCARD kith_status kith_model_begin(kith_arena *arena, const kith_graph *graph,
-                                            json_t *given, kith_model *model);
+ * on. */
+KITH_NODISCARD kith_status kith_model_begin(kith_arena *arena, const kith_course *course,
+                                            kith_model *model);

@@ -8,7 +8,8 @@
 
 /* The values of select, norm and activation are in the order of their enums. */
 const kith_option kith_recipe_options[] = {
-    KITH_CHOICE("model", NULL, "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat",
+    KITH_CHOICE("model", NULL,
+                "sketch|mlp|gcn|sage|gat|sgc|appnp|cheb|sign|lp|rgcn|rsage|rgat|neighbours",
                 "by default sketch, or gcn for a condensed graph"),
     KITH_CHOICE("preset", NULL, "paper|condensed|glnn",
                 "published settings in place of kith's: the method's own, GCond's evaluator, or "
@@ -58,14 +59,17 @@ const kith_option kith_family_options[] = {
                 "sage: the neighbours' mean beside the node, or one mean of all"),
     KITH_INTEGER("heads", 1, 64, "gat, rgat: attention heads, which share the width"),
     KITH_NUMBER("attention-dropout", 0, 0.99, "gat, rgat: dropout of edges"),
-    KITH_INTEGER("hops", 1, 256,
-                 "sgc, sign, appnp, lp: steps of propagation; cheb: the same per layer"),
-    KITH_NUMBER("alpha", 0, 1, "appnp: the share that restarts; lp: the share that moves on"),
+    KITH_INTEGER(
+        "hops", 1, 256,
+        "sgc, sign, appnp, lp, neighbours: steps of propagation; cheb: the same per layer"),
+    KITH_NUMBER("alpha", 0, 1,
+                "appnp, neighbours: the share that restarts; lp: the share that moves on"),
     KITH_CHOICE("normalise", NULL, "column|symmetric", "lp: how edges are scaled by degree"),
 
     KITH_ENCODING_OPTIONS,
     KITH_NUMBER("block-dropout", 0, 0.99, "sketch: dropout of whole input blocks"),
-    KITH_INTEGER("folds", 2, 100, "sketch: folds that keep a node's label out of its own input"),
+    KITH_INTEGER("folds", 2, 100,
+                 "sketch, neighbours: folds that keep a node's label out of its own input"),
     KITH_INTEGER("raw-width", 0, 1e12,
                  "sketch: the widest features that are also read as they are"),
     KITH_INTEGER("sketch-depth", 1, 256, "sketch: independent partitions in an EMDE sketch"),
@@ -127,6 +131,12 @@ kith_status kith_recipe_settle(kith_options *recipe, const char *settings, const
 int kith_recipe_members(const kith_options *recipe)
 {
     return (int)kith_option_integer(recipe, "ensemble");
+}
+
+int kith_recipe_depth(const kith_options *recipe)
+{
+    return (int)(kith_option_integer(recipe, "layers") +
+                 kith_option_integer(recipe, "head-layers"));
 }
 
 uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose)

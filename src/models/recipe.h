@@ -52,6 +52,9 @@ KITH_NODISCARD kith_status kith_recipe_settle(kith_options *recipe, const char *
 /* How many networks the model has. Label propagation has none. */
 int kith_recipe_members(const kith_options *recipe);
 
+/* Graph layers and plain ones together. */
+int kith_recipe_depth(const kith_options *recipe);
+
 /* The key of the random stream that the recipe's seed gives to a purpose. */
 uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose);
 

@@ -1,5 +1,7 @@
 /* Running a stored model over a graph. */
 #include "base/job.h"
+#include "models/neighbours.h"
+#include "models/packed.h"
 #include "models/smooth.h"
 #include "nn/calibration.h"
 
@@ -10,7 +12,6 @@ enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
 
 kith_status kith_hold_margin(kith_arena *arena)
 {
-
     if (kith_job_shares_memory()) return KITH_OK; /* their parent holds one for all */
     return kith_memory_withhold(arena,
                                 kith_clamp(kith_memory_available() / MARGIN_SHARE, 0, 1LL << 32));
@@ -29,16 +30,26 @@ kith_status kith_collect(void *collector, const uint32_t *nodes, int64_t count,
 static kith_status add_member(const kith_model *model, kith_inputs *inputs, kith_net *net,
                               int member, kith_matrix sums)
 {
+    KITH_SCRATCH(scratch);
     if (inputs->select_member) KITH_TRY(inputs->select_member(inputs, member, NULL, NULL));
     KITH_TRY(kith_model_load_member(model, member, net));
+    if (kith_model_is_int8(model)) KITH_TRY(kith_net_make_whole(&scratch, net));
     return kith_infer(net, (kith_examples){.count = sums.rows}, model->decision.multi,
                       kith_model_sharpness(model, member),
                       1 / (float)kith_recipe_members(&model->recipe), sums);
 }
 
-static kith_status score_page(kith_arena *arena, const kith_model *model,
-                              const kith_setting *setting, const uint32_t *nodes, int64_t count,
-                              float **probabilities)
+static kith_status run_packed(const kith_model *model, const kith_setting *setting,
+                              const uint32_t *nodes, int64_t count, float *probabilities)
+{
+    KITH_SCRATCH(scratch);
+    kith_mixed rows;
+    KITH_TRY(kith_direct_rows(&scratch, setting, nodes, count, &rows));
+    return kith_packed_score(setting->device, model, &rows, probabilities);
+}
+
+static kith_status run_nets(const kith_model *model, const kith_setting *setting,
+                            const uint32_t *nodes, int64_t count, float *probabilities)
 {
     KITH_SCRATCH(scratch);
     const int64_t classes = model->decision.classes;
@@ -47,15 +58,14 @@ static kith_status score_page(kith_arena *arena, const kith_model *model,
     kith_matrix sums;
     kith_net net = {&scratch, setting->device, whole ? count : BATCH, .fixed = whole};
     if (whole && count > SMALLEST_PAGE) KITH_TRY(kith_hold_margin(&scratch));
-    KITH_TRY(KITH_ALLOC(arena, probabilities, count * classes));
+
     KITH_TRY(model->family->open(&scratch, setting, nodes, count, &inputs));
     KITH_TRY(
         kith_net_finish(&net, inputs->build(inputs, &net, (kith_examples){.count = count}), false));
     KITH_TRY(kith_matrix_new(&scratch, setting->device, count, classes, KITH_F32, &sums));
     for (int member = 0; member < kith_recipe_members(&model->recipe); member++)
         KITH_TRY(add_member(model, inputs, &net, member, sums));
-    KITH_TRY(kith_matrix_assign(kith_host_matrix(*probabilities, KITH_F32, count, classes), sums));
-    return kith_undo_class_weights(&model->decision, *probabilities, count);
+    return kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, count, classes), sums);
 }
 
 static int64_t usual_page(const kith_model *model, const kith_device *device)
@@ -82,13 +92,16 @@ kith_status kith_score_members(const kith_model *model, const kith_setting *sett
         int64_t size = kith_min(page, count - first);
         float *probabilities;
         if (whole) size = kith_survey_view_size(setting->survey, nodes + first, size);
-        const kith_status status =
-            score_page(&scratch, model, setting, nodes + first, size, &probabilities);
+        kith_status status = KITH_ALLOC(&scratch, &probabilities, size * model->decision.classes);
+        if (status == KITH_OK)
+            status = (setting->packs ? run_packed : run_nets)(model, setting, nodes + first, size,
+                                                              probabilities);
         if (status == KITH_ENOMEM && whole && size > 1) {
             page = size / 2;
             continue;
         }
         KITH_TRY(status);
+        KITH_TRY(kith_undo_class_weights(&model->decision, probabilities, size));
         KITH_TRY(receive(user, nodes + first, size, probabilities));
         first += size;
     }
@@ -127,8 +140,13 @@ kith_status kith_model_score(kith_device *device, kith_model *model, const kith_
     if (count == 0) return KITH_OK;
     KITH_TRY(kith_survey_open(&scratch, graph, &model->protocol, &survey));
     KITH_TRY(kith_survey_sort(survey, nodes, count));
-    const kith_setting setting = {model->family, device, survey, &model->recipe,
-                                  .archive = &model->archive};
+    const kith_setting setting = {model->family,
+                                  device,
+                                  survey,
+                                  &model->recipe,
+                                  .archive = &model->archive,
+                                  .samples = model->samples,
+                                  .packs = kith_can_pack(model)};
     if (!kith_model_smooths(model))
         return kith_score_members(model, &setting, nodes, count, finish_page, &finish);
 

@@ -91,7 +91,7 @@ static kith_status append(builder *b, const kith_reach *reach)
 {
     KITH_SCRATCH(scratch);
     const kith_edge_rule rule = b->request->rule;
-    const int hops = b->request->hops;
+    const int hops = b->request->sampling.hops;
     const int64_t first = b->stage->web.nodes, rows = hops ? reach->within[hops - 1] : 0;
     const uint64_t start = b->offset ? b->offset[first] : 0,
                    entries = rows ? reach->offset[rows] : 0;
@@ -138,8 +138,7 @@ static kith_status add_view(builder *b, const kith_view *view)
     }
     b->stage->kinds = web.sheet_count;
     KITH_TRY(kith_reach_new(&scratch, &web, &reach));
-    KITH_TRY(
-        kith_reach_from(&reach, batch, view->count, (kith_sampling){.hops = b->request->hops}));
+    KITH_TRY(kith_reach_from(&reach, batch, view->count, b->request->sampling));
     return append(b, &reach);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const kith_survey *survey;
     kith_edge_rule rule;
-    int hops;
+    kith_sampling sampling;
     bool weighted;
     kith_uniform_rows rows; /* not loaded yet */
 } kith_stage_request;

@@ -5,6 +5,7 @@
 #include "models/cast.h"
 #include "models/decisions.h"
 #include "models/lens.h"
+#include "models/neighbours.h"
 #include "models/protocol.h"
 #include "models/scores.h"
 #include "models/smooth.h"
@@ -298,7 +299,7 @@ static kith_status open_surveys(run *r)
     kith_survey *survey;
     KITH_TRY(kith_survey_open(r->arena, course->graph, &model->protocol, &survey));
     r->setting = (kith_setting){model->family,  course->device,  survey,
-                                &model->recipe, &model->archive, &r->rival};
+                                &model->recipe, &model->archive, .rival = &r->rival};
     if (course->lens) {
         KITH_TRY(check_lens(course, model));
         model->lens = course->lens;
@@ -319,7 +320,7 @@ kith_status kith_model_fit(kith_arena *arena, const kith_course *course, kith_mo
     KITH_SCRATCH(scratch);
     const double started = kith_now();
     run r = {&scratch, course, .model = model};
-    KITH_TRY(kith_model_begin(arena, course->graph, course->given, model));
+    KITH_TRY(kith_model_begin(arena, course, model));
     if (course->teacher)
         KITH_TRY(kith_json_set(model->archive.about, "teacher", json_incref(course->teacher)));
     KITH_TRY(open_surveys(&r));
@@ -336,6 +337,8 @@ kith_status kith_model_fit(kith_arena *arena, const kith_course *course, kith_mo
     if (kith_model_smooths(model))
         KITH_TRY(kith_smoothing_fit(model, &r.valid_setting, &lesson, r.cast.valid_list));
     if (r.cast.valid.count) KITH_TRY(calibrate_and_report(&r, report));
+    if (model->family == &kith_neighbours_family)
+        KITH_TRY(kith_store_summaries(course->device, model, course->graph));
     return kith_json_set(report, "timings",
                          json_pack("{sf sf sf}", "inputs", r.prepared - started, "training",
                                    trained - r.prepared, "step", r.step_seconds));

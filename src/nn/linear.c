@@ -1,4 +1,5 @@
 /* The linear layer. */
+#include "kernels/panels.h"
 #include "nn/layers.h"
 
 #include <stdio.h>
@@ -24,7 +25,7 @@ static kith_status linear_forward(kith_net *net, kith_op *op)
     kith_matrix bias = self->bias ? self->bias->value : (kith_matrix){0};
     bool started = self->adds;
     for (const linear_part *part = self->parts; part < self->parts + self->count; part++) {
-        if (part->x->is_sparse) continue;
+        if (part->x->is_sparse || part->weight->panels.words) continue;
         KITH_TRY(KITH_RUN(net->device, gemm,
                           &(kith_gemm){.c = y,
                                        .a = kith_rows(part->x->value, 0, y.rows),
@@ -36,9 +37,21 @@ static kith_status linear_forward(kith_net *net, kith_op *op)
     }
     bias.stride = 0;
     if (!started) KITH_TRY(kith_matrix_assign(y, bias));
-    for (const linear_part *part = self->parts; part < self->parts + self->count; part++)
+    for (const linear_part *part = self->parts; part < self->parts + self->count; part++) {
         if (part->x->is_sparse)
             KITH_TRY(KITH_RUN(net->device, project, y, &part->x->sparse, part->weight->operand));
+        if (part->weight->panels.words)
+            KITH_TRY(KITH_RUN(net->device, apply, y, part->x->value, &part->weight->panels));
+    }
+    return KITH_OK;
+}
+
+kith_status kith_net_make_whole(kith_arena *arena, kith_net *net)
+{
+    for (kith_parameter *p = net->parameters; p; p = p->next)
+        if (p->dense_input)
+            KITH_TRY(kith_panels_pack(
+                arena, p->value, p->dense_input->never_negative ? KITH_I8 : KITH_I16, &p->panels));
     return KITH_OK;
 }
 
@@ -86,6 +99,7 @@ kith_tensor *kith_linear_parts(kith_net *net, const char *name, kith_tensor *con
     kith_tensor *y = options.onto ? options.onto : kith_net_tensor(net, rows, width);
     if (!y) return NULL;
     y->needs_gradient = true;
+    y->never_negative = false;
     self->op = (kith_op){.forward = linear_forward, .backward = linear_backward, .output = y};
     self->adds = options.onto != NULL;
     self->count = count;
@@ -104,6 +118,7 @@ kith_tensor *kith_linear_parts(kith_net *net, const char *name, kith_tensor *con
         self->parts[i] = (linear_part){parts[i], weight};
         kith_net_reads(net, parts[i], true);
         if (weight && parts[i]->is_sparse) read_sparse(net, parts[i], weight, y);
+        if (weight && !parts[i]->is_sparse) weight->dense_input = parts[i];
     }
     if (!options.no_bias && !options.onto)
         self->bias =

@@ -71,6 +71,8 @@ kith_tensor *kith_aggregate(kith_net *net, const char *name, kith_edges *edges, 
     self->op.forward = aggregate_forward;
     self->op.backward = aggregate_backward;
     self->op.output->constant = x->constant && !self->op.output->needs_gradient;
+    self->op.output->never_negative =
+        x->never_negative && scale > 0 && !addend.onto && !addend.bias;
     self->scale = scale;
     kith_net_reads(net, x, false);
     return kith_net_record(net, &self->op);

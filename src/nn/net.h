@@ -16,8 +16,9 @@ typedef struct kith_tensor {
     kith_matrix value, gradient;
     const int64_t *rows; /* where the current batch's number of rows is kept */
     bool needs_gradient;
-    bool fed;              /* an input */
-    bool constant;         /* the same in every sweep */
+    bool fed;      /* an input */
+    bool constant; /* the same in every sweep */
+    bool never_negative;
     int64_t gradient_rows; /* written so far in this backward sweep, or -1 */
 
     /* A sparse input has these in place of value's data. */
@@ -50,6 +51,10 @@ typedef struct kith_parameter {
     kith_matrix value;   /* fp32 */
     kith_matrix operand; /* what products read: value, or its bf16 copy */
     kith_matrix gradient;
+
+    /* A linear layer's weights for a dense input. */
+    const kith_tensor *dense_input;
+    kith_panels panels; /* see kith_net_make_whole */
 
     /* The weights of a sparse input store no gradient. The optimiser forms it, a piece at a time,
      * from that input, transposed, and the layer's output gradient. */
@@ -160,6 +165,10 @@ KITH_NODISCARD kith_status kith_net_save(const kith_net *net, kith_archive *arch
                                          const char *group);
 KITH_NODISCARD kith_status kith_net_load(kith_net *net, const kith_archive *archive,
                                          const char *group);
+
+/* Has the linear layers multiply whole numbers in their forward steps: bytes, where the input is
+ * never negative. The net may run only until the arena is cleared, or this is called again. */
+KITH_NODISCARD kith_status kith_net_make_whole(kith_arena *arena, kith_net *net);
 
 /* Call after writing to the parameters' values. */
 KITH_NODISCARD kith_status kith_net_refresh(kith_net *net);

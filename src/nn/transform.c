@@ -112,6 +112,8 @@ kith_tensor *kith_transform(kith_net *net, const char *name, kith_tensor *x,
     kith_net_reads(net, x, x->needs_gradient);
     kith_net_reads(net, steps.residual, false);
     if (steps.norm != KITH_NORM_NONE) add_norm(net, name, self);
+    y->never_negative =
+        steps.activation == KITH_RELU && (!steps.residual || steps.residual->never_negative);
     y->needs_gradient = x->needs_gradient || (steps.residual && steps.residual->needs_gradient);
     return kith_net_record(net, &self->op);
 }

@@ -23,9 +23,7 @@ kith_status kith_known_open(kith_arena *arena, kith_device *device, kith_model *
     kith_string_list ids = {0};
     int64_t count;
     KITH_TRY(kith_graph_open(&scratch, graph, &stored));
-    KITH_TRY(kith_lens_bind(&scratch, device, model->lens,
-                            json_object_get(model->archive.about, "schema"), &stored, false,
-                            &bound));
+    KITH_TRY(kith_model_bind(&scratch, device, model, &stored, &bound));
     const kith_node_type *type = &bound.types[bound.labels.type];
     *out = (kith_known){.classes = model->decision.classes};
     KITH_TRY(kith_format(arena, (char **)&out->type, "%s", type->name));

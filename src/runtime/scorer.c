@@ -39,31 +39,27 @@ static kith_status keep_decision(kith_scorer *s)
 
 static kith_status load_network(kith_scorer *s)
 {
-    KITH_SCRATCH(scratch);
     kith_row_reader reader;
-    kith_input *inputs;
     KITH_TRY(kith_archive_detach(&s->model.archive));
-    KITH_TRY(kith_row_reader_open(&scratch, s->device, &s->model, 0, &reader));
-    KITH_TRY(KITH_ALLOC(&s->arena, &inputs, reader.type.column_count));
-    for (int c = 0; c < reader.type.column_count; c++)
-        inputs[c] = kith_input_of(&reader.type.columns[c]);
-    s->signature.input_count = reader.type.column_count;
-    s->signature.inputs = inputs;
-    return kith_pack(&s->arena, s->device, &s->model, reader.rows.cols, &s->packed);
+    if (s->model.family == &kith_neighbours_family)
+        KITH_TRY(kith_summaries_load(&s->arena, &s->model.archive, s->model.decision.classes,
+                                     &s->summaries));
+    KITH_TRY(kith_row_reader_open(&s->arena, s->device, &s->model, &s->summaries, 0, &reader));
+    s->signature.input_count = reader.input_count;
+    s->signature.inputs = reader.inputs;
+    return kith_pack(&s->arena, s->device, &s->model, reader.dense.cols, reader.tokens.cols,
+                     &s->packed);
 }
 
-kith_status kith_scorer_load(kith_scorer *scorer, const char *model, const char *graph)
+kith_status kith_scorer_load(kith_scorer *scorer, const char *graph)
 {
-    char *path;
-    KITH_TRY(kith_format(&scorer->arena, &path, "%s", model));
-    KITH_TRY(kith_model_open(&scorer->arena, path, &scorer->model));
     if (kith_can_pack(&scorer->model))
         KITH_TRY(load_network(scorer));
     else if (!graph)
         return kith_fail(KITH_EDATA,
                          "%s needs its graph: make a student of it with kith distill, or score "
                          "known ids with --graph",
-                         model);
+                         scorer->model.archive.path);
     if (graph)
         KITH_TRY(
             kith_known_open(&scorer->arena, scorer->device, &scorer->model, graph, &scorer->known));
@@ -89,8 +85,8 @@ static kith_status prepare(kith_session *session)
     KITH_TRY(KITH_ALLOC(&session->arena, &session->picks, scorer->signature.class_count));
     if (scorer->signature.input_count == 0) return KITH_OK;
     KITH_TRY(kith_device_like(&session->arena, scorer->device, &device));
-    KITH_TRY(kith_row_reader_open(&session->arena, device, &scorer->model, KITH_BLOCK_ROWS,
-                                  &session->reader));
+    KITH_TRY(kith_row_reader_open(&session->arena, device, &scorer->model, &scorer->summaries,
+                                  KITH_BLOCK_ROWS, &session->reader));
     return kith_packed_room_new(&session->arena, &scorer->packed, &session->room);
 }
 
@@ -137,8 +133,8 @@ kith_status kith_score(kith_session *session, const void *const *columns, int64_
     for (int64_t first = 0; first < rows; first += KITH_BLOCK_ROWS) {
         KITH_TRY(kith_row_reader_read(&session->reader, columns, first,
                                       kith_min(KITH_BLOCK_ROWS, rows - first)));
-        KITH_TRY(kith_packed_run(&scorer->packed, &session->room, &session->reader.rows,
-                                 probabilities + first * classes));
+        KITH_TRY(kith_packed_run(&scorer->packed, &session->room, session->reader.dense,
+                                 &session->reader.tokens, probabilities + first * classes));
     }
     for (float *row = probabilities; row < probabilities + rows * classes; row += classes)
         if (!kith_finish_probabilities(&scorer->model.decision, scorer->odds, row))
@@ -157,8 +153,7 @@ kith_status kith_score_ids(kith_session *session, const kith_string *ids, int64_
     if (!session->scorer->signature.knows_ids)
         return kith_fail(KITH_EUSAGE, "ids need a scorer that was opened with a graph");
     for (int64_t i = 0; i < rows; i++) {
-        const kith_text id = {ids[i].length ? ids[i].bytes : "",
-                              (int)kith_min((int64_t)ids[i].length, INT32_MAX)};
+        const kith_text id = kith_text_from(ids[i]);
         const float *row = kith_known_find(known, id);
         if (!row)
             return kith_fail(KITH_EDATA, "the graph has no '%s' with the id '%.*s', in row %lld",

@@ -1,8 +1,9 @@
 /* The inside of the public scorer. */
 #pragma once
 
+#include "features/summaries.h"
+#include "models/packed.h"
 #include "runtime/known.h"
-#include "runtime/packed.h"
 
 struct kith_scorer {
     kith_arena arena; /* owns the rest */
@@ -10,10 +11,10 @@ struct kith_scorer {
     kith_model model;
     kith_signature signature;
     kith_packed packed;
-    float *odds; /* the class weights undone, times the class odds; or NULL */
+    kith_summaries summaries; /* where the model reads neighbours */
+    float *odds;              /* the class weights undone, times the class odds; or NULL */
     kith_known known;
 };
 
-/* Completes a scorer whose arena and device are set. graph may be NULL. */
-KITH_NODISCARD kith_status kith_scorer_load(kith_scorer *scorer, const char *model,
-                                            const char *graph);
+/* Completes a scorer whose arena, device and model are set. graph may be NULL. */
+KITH_NODISCARD kith_status kith_scorer_load(kith_scorer *scorer, const char *graph);

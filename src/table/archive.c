@@ -16,18 +16,29 @@ static kith_status add_entry(kith_archive *archive, const char *name, kith_matri
     return KITH_OK;
 }
 
+kith_status kith_archive_keep(kith_archive *archive, const char *group, const char *name,
+                              kith_matrix data)
+{
+    char *full_name;
+    KITH_TRY(kith_format(archive->arena, &full_name, "%s.%s", group, name));
+    for (int64_t i = 0; i < archive->count; i++) {
+        if (strcmp(archive->entries[i].name, full_name) != 0) continue;
+        archive->entries[i].data = data;
+        return KITH_OK;
+    }
+    return add_entry(archive, full_name, data);
+}
+
 kith_status kith_archive_put(kith_archive *archive, kith_device *device, const char *group,
                              const char *name, kith_matrix data)
 {
-    char *full_name;
     kith_matrix kept = kith_host_matrix(NULL, data.dtype == KITH_BF16 ? KITH_F32 : data.dtype,
                                         data.rows, data.cols);
-    KITH_TRY(kith_format(archive->arena, &full_name, "%s.%s", group, name));
     KITH_TRY(kith_alloc(archive->arena, (void *)&kept.data, data.rows * data.cols,
                         kith_dtype_bytes(kept.dtype)));
     KITH_TRY(
         KITH_RUN(device, copy, &(kith_copy){.y = kept, .x = data, .count = data.rows, .scale = 1}));
-    return add_entry(archive, full_name, kept);
+    return kith_archive_keep(archive, group, name, kept);
 }
 
 kith_status kith_archive_get(const kith_archive *archive, const char *group, const char *name,

@@ -24,6 +24,10 @@ KITH_NODISCARD kith_status kith_archive_new(kith_arena *arena, kith_archive *out
 KITH_NODISCARD kith_status kith_archive_put(kith_archive *archive, kith_device *device,
                                             const char *group, const char *name, kith_matrix data);
 
+/* The same without a copy, for a host matrix that lasts. It replaces an array of that name. */
+KITH_NODISCARD kith_status kith_archive_keep(kith_archive *archive, const char *group,
+                                             const char *name, kith_matrix data);
+
 /* Fails, calling the file damaged, unless the array has this dtype and shape. -1 allows any size.
  */
 KITH_NODISCARD kith_status kith_archive_get(const kith_archive *archive, const char *group,

@@ -12,7 +12,7 @@
 
 enum { LENGTH_BYTES = 8, MOST_HEADER_BYTES = 100000000 /* the format's own limit */ };
 
-static const char *const dtype_names[] = {"F32", "BF16", "F16", "F64", "U8", "U32", "U64"};
+static const char *const dtype_names[] = {"F32", "BF16", "F16", "F64", "U8", "U32", "U64", "I8"};
 
 static size_t bytes_of(kith_matrix m)
 {

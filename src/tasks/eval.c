@@ -25,7 +25,7 @@ const kith_operation kith_eval_operation = {
     "score a model against a graph's labels",
     {"MODEL", "GRAPH"},
     NULL,
-    {eval_options, kith_device_options, kith_job_options},
+    {eval_options, kith_haste_options, kith_device_options, kith_job_options},
 };
 
 typedef struct {

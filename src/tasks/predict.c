@@ -22,7 +22,7 @@ const kith_operation kith_predict_operation = {
     "label a graph's nodes, and write a table",
     {"MODEL", "GRAPH"},
     "FILE",
-    {predict_options, kith_device_options, kith_job_options},
+    {predict_options, kith_haste_options, kith_device_options, kith_job_options},
 };
 
 /* Nodes are scored in the model's order, and written in the graph's. */

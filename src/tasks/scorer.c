@@ -14,8 +14,11 @@ static const kith_option serve_options[] = {
 };
 
 const kith_operation kith_serve_operation = {
-    "serve", "answer requests over HTTP, in the Open Inference Protocol", {"MODEL"},
-    NULL,    {serve_options, kith_device_options, kith_job_options},
+    "serve",
+    "answer requests over HTTP, in the Open Inference Protocol",
+    {"MODEL"},
+    NULL,
+    {serve_options, kith_haste_options, kith_device_options, kith_job_options},
 };
 
 static kith_status load(const kith_task *task)
@@ -24,7 +27,11 @@ static kith_status load(const kith_task *task)
     const char *precision = kith_option_text(task->options, "precision");
     KITH_TRY(kith_device_open(&scorer->arena, kith_option_text(task->options, "device"), precision,
                               &scorer->device));
-    return kith_scorer_load(scorer, task->inputs[0], kith_option_text(task->options, "graph"));
+    char *path;
+    KITH_TRY(kith_format(&scorer->arena, &path, "%s", task->inputs[0]));
+    KITH_TRY(kith_model_open(&scorer->arena, path, &scorer->model));
+    KITH_TRY(kith_task_hasten(task, &scorer->model));
+    return kith_scorer_load(scorer, kith_option_text(task->options, "graph"));
 }
 
 kith_status kith_scorer_open(const char *model, const kith_options *options, kith_scorer **out)

@@ -120,12 +120,7 @@ static kith_status report_leaders(const results *r, json_t *report)
 
 static kith_status check_validation(const kith_graph *graph)
 {
-    KITH_SCRATCH(scratch);
-    uint32_t *nodes;
-    int64_t count = 0;
-    if (graph->labels.type >= 0)
-        KITH_TRY(kith_nodes_in(&scratch, graph, 1U << KITH_SPLIT_VALID, true, &nodes, &count));
-    if (count) return KITH_OK;
+    if (kith_has_labels_in(graph, 1U << KITH_SPLIT_VALID)) return KITH_OK;
     return kith_fail(
         KITH_EDATA,
         "%s has no validation labels to rank by: name a graph that has with --validate-on",

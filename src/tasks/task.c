@@ -3,6 +3,7 @@
 #include "base/job.h"
 #include "graph/schema.h"
 #include "models/lens.h"
+#include "models/shrink.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,14 @@ const kith_option kith_device_options[] = {
     {"device", KITH_OPTION_CHOICE, "cpu", "cpu|cuda", .help = "where to compute"},
     {"precision", KITH_OPTION_CHOICE, NULL, "fp32|bf16",
      .help = "of products; by default, bf16 where the hardware has it"},
+    {0},
+};
+
+const kith_option kith_haste_options[] = {
+    {"int8", KITH_OPTION_FLAG, .help = "round the weights to bytes"},
+    KITH_NUMBER("prune", 0, 0.99, "the share of each hidden layer's units to leave out"),
+    KITH_TEXT("fanout", "N,...",
+              "neighbours to sample at each hop, nearest first; by default, all"),
     {0},
 };
 
@@ -143,13 +152,28 @@ kith_status kith_task_model(const kith_task *task, kith_model *model)
                      task->inputs[0]);
 }
 
+kith_status kith_task_hasten(const kith_task *task, kith_model *model)
+{
+    const char *fanout = kith_option_text(task->options, "fanout");
+    const double share = kith_option_number(task->options, "prune");
+    if (fanout && !kith_words_have(model->family->options, "fanout"))
+        return kith_fail(KITH_EUSAGE, "--fanout does not apply to --model %s",
+                         model->family->model);
+    if (fanout) KITH_TRY(kith_options_set(&model->recipe, "fanout", fanout));
+    model->samples = fanout != NULL;
+    if (share > 0) KITH_TRY(kith_model_prune(model, share));
+    if (!kith_option_flag(task->options, "int8")) return KITH_OK;
+    KITH_TRY(kith_model_quantise(model));
+    return kith_model_widen(model);
+}
+
 kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device, kith_model *model,
                                       kith_graph *stored, kith_graph *bound)
 {
     KITH_TRY(kith_task_model(task, model));
+    KITH_TRY(kith_task_hasten(task, model));
     KITH_TRY(kith_graph_open(task->arena, task->inputs[1], stored));
-    return kith_lens_bind(task->arena, device, model->lens,
-                          json_object_get(model->archive.about, "schema"), stored, false, bound);
+    return kith_model_bind(task->arena, device, model, stored, bound);
 }
 
 kith_status kith_task_course(const kith_task *task, kith_course *course)

@@ -19,7 +19,8 @@ extern const kith_operation kith_import_operation, kith_info_operation, kith_syn
     kith_serve_operation;
 
 /* Tables that several operations include. */
-extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[];
+extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[],
+    kith_haste_options[];
 
 /* Checks the task's paths and options, runs body as a job, and hands over the report. */
 KITH_NODISCARD kith_status kith_task_run(const kith_operation *operation, kith_task task,
@@ -33,8 +34,11 @@ KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device *
 /* For an output that is a model. */
 KITH_NODISCARD kith_status kith_task_model_draft(const kith_task *task, kith_draft *draft);
 
-/* Both open the model that is the task's first input. The latter binds the graph that is its second
- * to it. */
+/* Applies kith_haste_options. */
+KITH_NODISCARD kith_status kith_task_hasten(const kith_task *task, kith_model *model);
+
+/* Both open the model that is the task's first input. The latter hastens it, and binds the graph
+ * that is the second input to it. */
 KITH_NODISCARD kith_status kith_task_model(const kith_task *task, kith_model *model);
 KITH_NODISCARD kith_status kith_task_model_and_graph(const kith_task *task, kith_device *device,
                                                      kith_model *model, kith_graph *stored,

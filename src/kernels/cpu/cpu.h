@@ -16,6 +16,7 @@
 #define EACH_KERNEL(X)   \
     X(spmm)              \
     X(project)           \
+    X(apply)             \
     X(combine)           \
     X(transpose)         \
     X(attend)            \

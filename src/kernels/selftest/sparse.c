@@ -1,5 +1,6 @@
 /* References for the kernels that read or build sparse rows. */
 #include "base/random.h"
+#include "kernels/panels.h"
 #include "kernels/selftest/trial.h"
 
 #include <string.h>
@@ -71,6 +72,32 @@ static kith_status try_combine(kith_trial *t)
     for (int64_t i = 0; i < t->rows; i++)
         for (int64_t j = 0; j < t->cols; j++) AT(y, i, j) += product_at(&a, i, NULL, w, j);
     return kith_trial_expect(t, y, 100);
+}
+
+/* Whole numbers are held to their own precision. Every other trial has the largest sums that its
+ * lengths allow, which would show an overflow. */
+static kith_status try_apply(kith_trial *t)
+{
+    static const kith_dtype dtypes[] = {KITH_F32, KITH_BF16, KITH_I16, KITH_I8};
+    static const double errors[] = {1e-6, 4e-3, 1e-3, 4e-2};
+    const int64_t inputs = 1 + kith_trial_pick(t, t->rows > 100 ? 100 : 1300);
+    const bool alike = kith_trial_pick(t, 2);
+    kith_sample w, x, y;
+    kith_panels panels;
+    KITH_TRY(kith_trial_range(t, inputs, t->cols, KITH_F32, -1, alike ? 0 : 2, &w));
+    for (int i = 0; i < KITH_COUNT(dtypes); i++) {
+        const double low = alike ? 1 : dtypes[i] == KITH_I8 ? 0 : -1;
+        const double size = alike ? (double)inputs : sqrt((double)inputs);
+        KITH_TRY(kith_trial_range(t, t->rows, inputs, t->dtype, low, 1 - low, &x));
+        KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, KITH_F32, &y));
+        KITH_TRY(kith_panels_pack(t->arena, w.m, dtypes[i], &panels));
+        KITH_TRY(KITH_RUN(t->device, apply, y.m, x.m, &panels));
+        for (int64_t r = 0; r < t->rows; r++)
+            for (int64_t k = 0; k < inputs; k++)
+                for (int64_t j = 0; j < t->cols; j++) AT(y, r, j) += AT(x, r, k) * AT(w, k, j);
+        KITH_TRY(kith_trial_expect(t, y, 1e6 * errors[i] * size));
+    }
+    return KITH_OK;
 }
 
 static kith_status try_project(kith_trial *t)
@@ -172,6 +199,7 @@ const kith_trial_kind kith_sparse_trials[] = {
     {"spmm", try_spmm},
     {"project", try_project},
     {"combine", try_combine},
+    {"apply", try_apply},
     {"transpose", try_transpose},
     {"clear, append, thin, densify", try_append},
     {"sketch", try_sketch},
