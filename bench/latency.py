@@ -59,7 +59,7 @@ def latency(data: Path) -> None:
     print_head("Graph", "Layers × width", *WAYS, "Student, four times as wide")
     for tables in with_features(data / "arxiv"), products_like():
         graph, features = imported(tables), np.load(tables / "x.npy")
-        for layers, width in (1, 256), (2, 256), (3, 256), (3, 128):
+        for layers, width in (2, 128), (2, 256), (3, 128), (3, 256):
             flags = f"--layers {layers} --steps 1 --batch 64 --whole-graph --train-on train,valid --norm none --head-layers 0"
             kith(
                 "train",

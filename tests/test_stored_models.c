@@ -7,8 +7,13 @@ TEST(version_1_models_give_their_recorded_losses)
         const char *name;
         double log_loss;
     } models[] = {
-        {"sketch", 0.08950}, {"paper", 0.72296},       {"gcn", 0.00891},
-        {"rgat", 1.07937},   {"cleora-sign", 0.64435}, {"lp", 0.01579},
+        {"sketch", 0.08950},
+        {"paper", 0.72296},
+        {"gcn", 0.00891},
+        {"rgat", 1.07937},
+        {"cleora-sign", 0.64435},
+        {"lp", 0.01579},
+        {"neighbours-int8", 0.85302},
     };
     for (int i = 0; i < KITH_COUNT(models); i++) {
         assert_ok(run("eval %s/%s.safetensors %s/graph.kith --precision fp32", FIXTURE("models-v1"),

@@ -67,13 +67,15 @@ static kith_status choose_settings(kith_options *recipe, int64_t rows)
                                     "layers=3 width=512 norm=batch dropout=0.2 input-dropout=0.1 "
                                     "batch=1024 learning-rate=3e-3 l2=0",
                                     allowed));
+    /* Among many checkpoints, a few validation nodes would pick an early one by chance. */
+    if (rows < MANY_ROWS) KITH_TRY(kith_recipe_settle(recipe, "checks=2 folds=16", allowed));
     if (rows < MANY_ROWS && !kith_option_given(recipe, "steps"))
         KITH_TRY(kith_recipe_settle(recipe, "epochs=60", allowed));
     if (!kith_option_is(recipe, "model", "mlp")) return KITH_OK;
     return kith_recipe_settle(
         recipe,
-        "tokens=sparse layers=2 width=256 norm=none dropout=0.2 input-dropout=0.5 "
-        "batch=256 learning-rate=0.01 weight-decay=0.1 l2=2e-5",
+        "tokens=sparse layers=2 width=256 norm=none dropout=0.3 input-dropout=0.2 "
+        "batch=256 learning-rate=0.01 weight-decay=0.1 l2=5e-5",
         allowed);
 }
 

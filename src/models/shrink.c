@@ -140,7 +140,7 @@ kith_status kith_model_prune(kith_model *model, double share)
         kith_option_given(recipe, "heads") || kith_option_is(recipe, "residual", "identity"))
         return kith_fail(
             KITH_EUSAGE,
-            "--prune needs a stack of layers with no attention and no --residual identity: "
+            "--prune needs two layers or more, with no attention and no --residual identity: "
             "mlp, gcn, sage, appnp, cheb, rgcn, rsage or neighbours");
     KITH_TRY(KITH_ALLOC(&scratch, &units, layer.width));
     for (int member = 0; member < kith_recipe_members(recipe); member++) {
