@@ -8,7 +8,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 C_FILES = $(shell find include src cli tests bench -name '*.[ch]')
 
-.PHONY: all demo test sanitize lint format bench accuracy references clean
+.PHONY: all demo test sanitize fuzz lint format bench accuracy references clean
 
 # $(call build,FOLDER,CMAKE FLAGS,TARGETS)
 define build
@@ -66,6 +66,16 @@ sanitize: .env/installed
 	$(call build,build-sanitize,-DKITH_SANITIZE=ON)
 	$(CTEST) build-sanitize
 
+# Each parser for SECONDS. What fails stays in build-fuzz/TARGET.
+SECONDS ?= 60
+fuzz: .env/installed .env-lint/installed
+	$(call build,build-fuzz,-DKITH_SANITIZE=ON -DCMAKE_C_COMPILER="$(LINT)/bin/clang" \
+	    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link,kith_fuzz)
+	for target in $(or $(ONLY),graph model numpy hyperedges request); do \
+	    mkdir -p build-fuzz/$$target && (cd build-fuzz/$$target && KITH_FUZZ=$$target \
+	        ../tests/kith_fuzz corpus -max_total_time=$(SECONDS) -timeout=30) || exit; \
+	done
+
 lint: .env/installed .env-lint/installed
 	$(call build,build)
 	"$(LINT)/bin/clang-format" --dry-run --Werror $(C_FILES)
@@ -92,4 +102,4 @@ references: .env-peers/installed
 	"$(PEERS)/bin/python" -m tests.reference.graph_layers
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz

@@ -27,8 +27,8 @@ static kith_status time_cleora(probe *p)
     for (int i = 0; i < REPEATS; i++) {
         KITH_TRY(kith_matrix_assign(p->result, p->dense));
         const double started = kith_now();
-        KITH_TRY(
-            kith_cleora(&(kith_walk){.step.edges = p->matrix}, ITERATIONS, &p->result, &spare));
+        KITH_TRY(kith_cleora_iterate(&(kith_walk){.step.edges = p->matrix}, ITERATIONS, &p->result,
+                                     &spare));
         p->seconds[i] = (float)(kith_now() - started) / ITERATIONS;
     }
     return KITH_OK;

@@ -19,25 +19,42 @@ static bool *own_flag(cli_command *command, const char *argument)
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0 ? &command->help : NULL;
 }
 
-/* Reads --name VALUE, --name=VALUE, --flag or -o VALUE, and moves *cursor to the last part of it.
- */
+static bool set_option(const cli_command *command, const char *name, const char *value)
+{
+    return kith_options_set(command->options, name, value) == KITH_OK ||
+           mistake(command, kith_last_error(), "");
+}
+
+/* An option whose help starts as "-d:" also goes by that letter. */
+static const kith_option *option_of_letter(const kith_operation *operation, char letter)
+{
+    for (const kith_option *option = *operation->options; option->name; option++)
+        if (option->help[0] == '-' && option->help[1] == letter && option->help[2] == ':')
+            return option;
+    return NULL;
+}
+
+/* Reads --name VALUE, --name=VALUE, --flag, -o VALUE or -d8, and moves *cursor to the last part
+ * of it. */
 static bool parse_option(char ***cursor, cli_command *command)
 {
-    const char *argument = **cursor, *equals = strchr(argument, '=');
-    const char *value = equals ? equals + 1 : NULL;
+    const char *argument = **cursor;
+    const bool is_letter = argument[1] != '-';
+    const size_t length = is_letter ? 2 : strcspn(argument, "=");
+    const char *value = argument[length] ? argument + length + (argument[length] == '=') : NULL;
     char name[NAME_BYTES];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
+    snprintf(name, sizeof name, "%.*s", (int)length, argument);
     const bool output =
-        command->operation->output && (!strcmp(name, "-o") || !strcmp(name, "--output"));
-    const kith_option *option =
-        name[1] == '-' ? kith_operation_option(command->operation, name + 2) : NULL;
-    if (!option && !output) return mistake(command, "unknown option ", name);
+        command->operation->output &&
+        (!strcmp(name, "--output") || (!strcmp(name, "-o") && (!value || argument[2] == '=')));
+    const kith_option *option = is_letter ? option_of_letter(command->operation, name[1])
+                                          : kith_operation_option(command->operation, name + 2);
+    if (!option && !output) return mistake(command, "unknown option ", is_letter ? argument : name);
 
     if (!value) value = option && option->type == KITH_OPTION_FLAG ? "true" : *++*cursor;
     if (!value) return mistake(command, "a value must follow ", name);
     if (output) command->output = value;
-    return output || kith_options_set(command->options, option->name, value) == KITH_OK ||
-           mistake(command, kith_last_error(), "");
+    return output || set_option(command, option->name, value);
 }
 
 bool cli_parse(char **arguments, cli_command *command)
@@ -47,7 +64,10 @@ bool cli_parse(char **arguments, cli_command *command)
     bool only_paths = false;
     for (; *arguments && !command->help; arguments++) {
         const char *argument = *arguments;
-        if (only_paths || argument[0] != '-' || !argument[1]) {
+        const bool is_path = only_paths || argument[0] != '-' || !argument[1];
+        if (is_path && kith_operation_option(operation, "input")) {
+            if (!set_option(command, "input", argument)) return false;
+        } else if (is_path) {
             if (inputs == sizeof command->inputs / sizeof *command->inputs ||
                 !operation->inputs[inputs])
                 return mistake(command, "unexpected argument ", argument);
@@ -61,8 +81,9 @@ bool cli_parse(char **arguments, cli_command *command)
         }
     }
     if (command->help) return true;
-    if (operation->inputs[inputs]) return mistake(command, "missing ", operation->inputs[inputs]);
-    return !operation->output || command->output ||
+    if (operation->inputs[inputs] && *operation->inputs[inputs] != '[')
+        return mistake(command, "missing ", operation->inputs[inputs]);
+    return !operation->output || command->output || *operation->output == '[' ||
            mistake(command, "missing -o ", operation->output);
 }
 

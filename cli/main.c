@@ -21,6 +21,8 @@ static kith_status run(const cli_command *command, char **report)
     if (strcmp(name, "export") == 0) return kith_export(inputs[0], output, options, report);
     if (strcmp(name, "distill") == 0)
         return kith_distill(inputs[0], inputs[1], output, options, report);
+    if (strcmp(name, "embed") == 0) return kith_embed(inputs[0], output, options, report);
+    if (strcmp(name, "cleora") == 0) return kith_cleora(options, report);
     return kith_selftest(options, report);
 }
 
@@ -81,6 +83,7 @@ static int dispatch(int count, char **arguments)
 
 int main(int count, char **arguments)
 {
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
     const int code = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) == 0 && !ferror(stdout)) return code;
     perror("kith: cannot write the report");

@@ -232,6 +232,20 @@ static void show_leaders(json_t *report)
     }
 }
 
+static void show_embedding(json_t *report)
+{
+    const json_t *similar = json_object_get(report, "similar"),
+                 *files = json_object_get(report, "files");
+    if (json_object_get(report, "vectors") && !similar)
+        printf("%.0f nodes, with %.0f numbers each\n", number_of(report, "vectors"),
+               number_of(report, "dimensions"));
+    for (size_t i = 0; i < json_array_size(similar); i++)
+        cli_print(stdout, "%7.4f  %s\n", number_of(json_array_get(similar, i), "similarity"),
+                  text_of(json_array_get(similar, i), "id"));
+    for (size_t i = 0; i < json_array_size(files); i++)
+        cli_print(stdout, "wrote %s\n", json_string_value(json_array_get(files, i)));
+}
+
 void cli_show(const cli_command *command, json_t *report)
 {
     if (json_object_get(report, "nodes")) show_graph(report);
@@ -242,6 +256,7 @@ void cli_show(const cli_command *command, json_t *report)
     if (json_object_get(report, "leaders")) show_leaders(report);
     show_scores(json_object_get(report, "scores"));
     show_rankings(report);
+    show_embedding(report);
     if (json_object_get(report, "consistency"))
         printf("\nconsistency along edges (min-cut): %.4f\n", number_of(report, "consistency"));
     if (json_object_get(report, "rows"))

@@ -17,3 +17,17 @@ foreach(program IN LISTS programs)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
                        ENVIRONMENT ASAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/asan.supp)
 endforeach()
+
+foreach(name malloc posix_memalign vasprintf open_memstream mmap kith_task_run)
+  target_link_options(test_faults PRIVATE -Wl,--wrap=${name})
+endforeach()
+
+add_library(fuzz_targets STATIC fuzz/targets.c ../cli/serve/infer.c ../cli/serve/tensors.c
+                                ../cli/serve/models.c)
+target_include_directories(fuzz_targets PUBLIC ../cli)
+target_link_libraries(fuzz_targets PUBLIC test_support)
+target_link_libraries(test_damage PRIVATE fuzz_targets)
+
+add_executable(kith_fuzz EXCLUDE_FROM_ALL fuzz/main.c) # See `make fuzz`.
+target_link_libraries(kith_fuzz PRIVATE fuzz_targets)
+target_link_options(kith_fuzz PRIVATE -fsanitize=fuzzer)

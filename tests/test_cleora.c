@@ -23,7 +23,7 @@ static void iterate(const kith_walk *walk, vectors *v)
     assert_ok(kith_device_open(&test_arena, "cpu", "fp32", &device));
     assert_ok(kith_matrix_clone(&test_arena, device, host, KITH_F32, &x));
     assert_ok(kith_matrix_new(&test_arena, device, host.rows, WIDTH, KITH_F32, &spare));
-    assert_ok(kith_cleora(walk, ITERATIONS, &x, &spare));
+    assert_ok(kith_cleora_iterate(walk, ITERATIONS, &x, &spare));
     assert_ok(kith_matrix_assign(host, x));
 }
 

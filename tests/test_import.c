@@ -154,9 +154,29 @@ TEST(bad_edges_name_file_row_and_cause)
 
 TEST(a_first_edge_is_not_lost_as_a_header)
 {
-    assert_fails(import_edges("", "1,2\n"), KITH_EDATA, "look like an edge and not a header");
-    assert_fails(import_edges_alone("", "x,y\ny,z\n"), KITH_EDATA, "look like an edge");
-    assert_fails(import_edges_alone("", "1,2\n3,4\n"), KITH_EDATA, "look like an edge");
+    static const char *const lists[] = {
+        "1,2\n2,3\n",
+        "x,y\ny,z\n",
+        "u1;v1\nv1;w1",
+        "1 2\r\n2 3\r\n",
+        "from to\n1 2\n2 3\n",
+        "#a,#b\n#b,#c\n",
+        "#from,to\n1,2\n2,3\n",
+        "# A graph, with\tmarks\n\n#\n# From\tTo\n1\tC#\n#in\tthe\tmiddle\n# short\nC#\t3\n",
+        "\xef\xbb\xbf# x y\n1 2\n2 3\n",
+        "Edges of May\n1,2\n2,3\n"};
+    for (int i = 0; i < KITH_COUNT(lists); i++) {
+        assert_ok(import_edges_alone("", lists[i]));
+        assert_csr(&graph.relations[0].forward.edges, "1|2|");
+    }
+    begin_job(1);
+    assert_ok(import_edges_alone("", "a,b\nc,d\n"));
+    assert_contains(job_notes(), "took 'a' and 'b' for a header");
+    assert_ok(import_edges_alone(", 'header': false, 'weight': '3'", "a,b,2\nc,d,3\n"));
+    assert_csr(&graph.relations[0].forward.edges, "1:2||3:3|");
+    assert_ok(import_edges_alone(", 'header': true", "0,1\n5,6\n"));
+    assert_strings(&graph.types[0].ids, "5|6");
+    assert_fails(import_edges("", "9,8\n1,2\n"), KITH_EDATA, "e.csv, row 1: unknown n id '9'");
     assert_ok(import_edges(", 'columns': ['1', '2']", "1,2\n3,1\n"));
     assert_csr(&graph.relations[0].forward.edges, "||0");
 }
@@ -288,7 +308,7 @@ TEST(only_a_graph_that_holds_no_input_is_replaced)
     assert_ok(import_nodes("", "id\na\n"));
     write_text("g.kith/n.csv", "id\nb\n");
     assert_fails(import_json("{'nodes': {'n': {'file': 'g.kith/n.csv'}}}"), KITH_EUSAGE,
-                 "would remove the input g.kith/n.csv");
+                 "would overwrite the input g.kith/n.csv");
     assert_int_equal(remove("g.kith/manifest.json"), 0);
     assert_fails(import_nodes("", "id\na\n"), KITH_EIO, "is not a kith graph");
     assert_string_equal(read_text("g.kith/n.csv"), "id\nb\n");

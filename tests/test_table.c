@@ -47,7 +47,7 @@ static kith_status read_in(const char *folder, const char *name, const char *col
     KITH_TRY(kith_files_add(&scratch, &files, folder, name));
     KITH_TRY(kith_database_open(&scratch, "spill", &database));
     return kith_table_read(database, &files,
-                           &(kith_consumer){&(kith_field){column, kind}, 1, take, NULL});
+                           &(kith_consumer){&(kith_field){column, kind}, 1, .take = take});
 }
 
 static const char *column_of(const char *path, const char *column, kith_field_kind kind)
@@ -84,7 +84,7 @@ static void write_counting(const char *path, int64_t rows)
 {
     float *numbers = test_alloc(rows, sizeof *numbers);
     for (int64_t i = 0; i < rows; i++) numbers[i] = (float)i;
-    const kith_table_column columns[] = {{"x", NULL, numbers, 1}, {"y", NULL, numbers, 1}};
+    const kith_table_column columns[] = {{"x", .floats = numbers, 1}, {"y", .floats = numbers, 1}};
     assert_ok(kith_table_write(path, columns, 2, rows));
 }
 
@@ -164,6 +164,14 @@ TEST(times_are_numbers_or_dates)
 {
     assert_x("x,y\n2020,a\n1970-01-02,a\n1970-01-01T03:00:00+02:00,a\n1970/1/1 00:00:01.5,a\n,a\n",
              KITH_FIELD_TIME, "2020|@86400|@3600|@1.5|nan");
+    assert_x("x;y\n02.01.1970;a\n2 Jan 1970;a\n02-Jan-1970;a\nJanuary 2, "
+             "1970;a\n1970.01.02;a\n1970-02;a\n",
+             KITH_FIELD_TIME, "@86400|@86400|@86400|@86400|@86400|@2678400");
+    assert_x("x\n2/1/1970\n13/01/1970 00:00\n", KITH_FIELD_TIME, "@86400|@1036800");
+    assert_x("x\n1/2/1970 1:00 AM\n01-13-1970\n", KITH_FIELD_TIME, "@90000|@1036800");
+    assert_fails(read_x("x\n01/02/2024\n", KITH_FIELD_TIME), KITH_EDATA,
+                 "not clear about day and month");
+    assert_fails(read_x("x\n13/01/2024\n01/13/2024\n", KITH_FIELD_TIME), KITH_EDATA, "row 3");
     assert_fails(read_x("x\n1/2/20\n", KITH_FIELD_TIME), KITH_EDATA, "'1/2/20' in column 'x'");
     assert_fails(read_x("x\n2021-02-30\n", KITH_FIELD_TIME), KITH_EDATA, "is not a time");
 }
@@ -241,8 +249,8 @@ TEST(every_format_reads_back)
                                         "o.parquet", "o.jsonl", "o'.jsonl.gz"};
     static const char *const ids[] = {"007", "a,\"b\"\t", "", "NA"};
     static const float numbers[] = {0.5F, 9, NAN, 9, -2, 9, 1024, 9};
-    const kith_table_column columns[] = {{"i\"d", strings_of(ids, 4), NULL, 0},
-                                         {"p", NULL, numbers, 2}};
+    const kith_table_column columns[] = {{"i\"d", .strings = strings_of(ids, 4)},
+                                         {"p", .floats = numbers, 2}};
     for (int i = 0; i < KITH_COUNT(names); i++) {
         assert_ok(kith_table_write(names[i], columns, 2, 4));
         assert_string_equal(column_of(names[i], "i\"d", KITH_FIELD_TEXT), "007|a,\"b\"\t||NA");
@@ -258,7 +266,7 @@ TEST(every_format_reads_back)
 TEST(formulas_are_defused_only_for_spreadsheets)
 {
     static const char *const ids[] = {"=1+1", "-5", "@name", "-2+3", "@SUM(A1)", " =a", "a=b"};
-    const kith_table_column column = {"=x", strings_of(ids, 7), NULL, 0};
+    const kith_table_column column = {"=x", .strings = strings_of(ids, 7)};
     begin_job(1);
     assert_ok(kith_table_write("o.jsonl", &column, 1, 1));
     assert_string_equal(read_text("o.jsonl"), "{\"=x\":\"=1+1\"}\n");

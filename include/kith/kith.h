@@ -39,7 +39,8 @@ typedef enum {
     KITH_OPTION_NUMBER,
     KITH_OPTION_BYTES, /* a size in binary units, such as 512M or 4G */
     KITH_OPTION_CHOICE,
-    KITH_OPTION_TEXT
+    KITH_OPTION_TEXT,
+    KITH_OPTION_LIST /* text that may be given several times */
 } kith_option_type;
 
 typedef struct {
@@ -51,6 +52,7 @@ typedef struct {
     const char *help;
 } kith_option;
 
+/* A path whose name is in brackets may be left out. */
 typedef struct {
     const char *name;
     const char *summary;
@@ -121,6 +123,9 @@ KITH_API KITH_NODISCARD kith_status kith_export(const char *condensed, const cha
 KITH_API KITH_NODISCARD kith_status kith_distill(const char *teacher, const char *graph,
                                                  const char *student, const kith_options *options,
                                                  char **report);
+KITH_API KITH_NODISCARD kith_status kith_embed(const char *graph, const char *vectors,
+                                               const kith_options *options, char **report);
+KITH_API KITH_NODISCARD kith_status kith_cleora(const kith_options *options, char **report);
 KITH_API KITH_NODISCARD kith_status kith_selftest(const kith_options *options, char **report);
 
 KITH_API void kith_report_free(char *report); /* Accepts NULL. */

@@ -13,13 +13,21 @@ typedef struct {
 } kith_draft;
 
 /* Fails at once when the destination's folder cannot be written. Whatever has not been published
- * is removed with the arena. The draft's path ends in the destination's own name. */
+ * is removed with the arena or, if the process is killed, by the next draft in that folder. The
+ * draft's path ends in the destination's own name. */
 KITH_NODISCARD kith_status kith_draft_begin(kith_arena *arena, const char *destination,
                                             kith_draft *draft);
+
+/* The same for a file, which never replaces a folder. */
+KITH_NODISCARD kith_status kith_draft_begin_file(kith_arena *arena, const char *destination,
+                                                 kith_draft *draft);
 
 /* Syncs the draft and renames it into place. A file replaces a file, and a folder a folder: the
  * caller has checked that the old one may go. */
 KITH_NODISCARD kith_status kith_draft_publish(const kith_draft *draft);
+
+/* Syncs all before it renames any. It skips those that were never begun. */
+KITH_NODISCARD kith_status kith_drafts_publish(const kith_draft *drafts, int count);
 
 /* A new file that the arena closes. Write errors surface at kith_file_finish at the latest. */
 typedef struct {
@@ -40,5 +48,6 @@ bool kith_path_is_folder(const char *path);
 /* The size of the files right inside a folder. */
 int64_t kith_folder_bytes(const char *path);
 
-/* Whether writing to output would replace input, something inside it, or a folder around it. */
-bool kith_paths_overlap(const char *output, const char *input);
+/* Fails where writing to output would replace input, something inside it, or a folder around it.
+ * Either may be NULL. */
+KITH_NODISCARD kith_status kith_check_apart(const char *output, const char *input);

@@ -30,6 +30,17 @@ kith_status kith_json_append(json_t *array, json_t *value)
     return json_array_append_new(array, value) == 0 ? KITH_OK : not_built();
 }
 
+kith_status kith_json_parse(kith_arena *arena, kith_string text, size_t flags, int64_t first_line,
+                            json_t **out)
+{
+    json_error_t error;
+    json_t *value = json_loadb(text.bytes, text.length, flags, &error);
+    if (value) return kith_json_own(arena, value, out);
+    if (json_error_code(&error) == json_error_out_of_memory || !*error.text) return not_built();
+    return kith_fail(KITH_EDATA, "line %lld: %s", (long long)first_line + error.line - 1,
+                     error.text);
+}
+
 kith_status kith_json_read(kith_arena *arena, const char *path, json_t **out)
 {
     KITH_SCRATCH(scratch);
@@ -39,15 +50,16 @@ kith_status kith_json_read(kith_arena *arena, const char *path, json_t **out)
 
     /* Windows editors start a file with a byte order mark, which Jansson refuses. */
     const size_t skip = bytes >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t error;
-    json_t *value =
-        json_loadb((const char *)text + skip, bytes - skip, JSON_REJECT_DUPLICATES, &error);
-    if (!value) return kith_fail(KITH_EDATA, "%s, line %d: %s", path, error.line, error.text);
-    return kith_json_own(arena, value, out);
+    const kith_status status =
+        kith_json_parse(arena, (kith_string){(const char *)text + skip, bytes - skip},
+                        JSON_REJECT_DUPLICATES, 1, out);
+    return status == KITH_EDATA ? kith_fail(status, "%s, %s", path, kith_last_error()) : status;
 }
 
 kith_status kith_json_text(kith_arena *arena, const json_t *value, size_t flags, char **out)
 {
-    *out = json_dumps(value, flags);
-    return *out ? kith_defer(arena, free, *out) : not_built();
+    /* json_dumps can leave out a key when its buffer cannot grow. */
+    const size_t size = json_dumpb(value, NULL, 0, flags);
+    KITH_TRY(KITH_ALLOC(arena, out, (int64_t)size + 1));
+    return size && json_dumpb(value, *out, size, flags) == size ? KITH_OK : not_built();
 }

@@ -88,7 +88,8 @@ static kith_status parse(const kith_option *option, const char *text, json_t **v
             return kith_fail(KITH_EUSAGE, "--%s takes %s, not '%s'", option->name, option->values,
                              text);
         break;
-    case KITH_OPTION_TEXT: break;
+    case KITH_OPTION_TEXT:
+    case KITH_OPTION_LIST: break;
     }
     *value = json_string(text);
     return *value ? KITH_OK : kith_fail(KITH_EUSAGE, "--%s takes UTF-8 text", option->name);
@@ -103,7 +104,10 @@ kith_status kith_options_set(kith_options *options, const char *name, const char
         return kith_fail(KITH_EUSAGE, "%s has no option --%s", options->operation->name, name);
     json_t *parsed;
     KITH_TRY(parse(option, value, &parsed));
-    return kith_json_set(options->given, name, parsed);
+    if (option->type != KITH_OPTION_LIST) return kith_json_set(options->given, name, parsed);
+    json_t *list = json_object_get(options->given, name);
+    return list ? kith_json_append(list, parsed)
+                : kith_json_set(options->given, name, json_pack("[o]", parsed));
 }
 
 kith_status kith_options_set_json(kith_options *options, const char *name, const json_t *value)
@@ -166,6 +170,11 @@ int64_t kith_option_integer(const kith_options *options, const char *name)
 bool kith_option_flag(const kith_options *options, const char *name)
 {
     return json_is_true(json_object_get(options->given, name));
+}
+
+const json_t *kith_option_list(const kith_options *options, const char *name)
+{
+    return json_object_get(options->given, name);
 }
 
 int kith_option_place(const kith_options *options, const char *name)

@@ -14,6 +14,7 @@ struct kith_options {
 #define KITH_CHOICE(name, initial, values, help) \
     {name, KITH_OPTION_CHOICE, initial, values, 0, 0, help}
 #define KITH_TEXT(name, word, help) {name, KITH_OPTION_TEXT, NULL, word, 0, 0, help}
+#define KITH_LIST(name, word, help) {name, KITH_OPTION_LIST, NULL, word, 0, 0, help}
 #define KITH_INTEGER(name, min, max, help) {name, KITH_OPTION_INTEGER, NULL, "N", min, max, help}
 #define KITH_NUMBER(name, min, max, help) {name, KITH_OPTION_NUMBER, NULL, "X", min, max, help}
 
@@ -41,6 +42,9 @@ int64_t kith_option_integer(const kith_options *options, const char *name);
 double kith_option_number(const kith_options *options, const char *name);
 const char *kith_option_text(const kith_options *options, const char *name);
 bool kith_option_flag(const kith_options *options, const char *name);
+
+/* An array of strings, or NULL. */
+const json_t *kith_option_list(const kith_options *options, const char *name);
 
 /* The place of a choice's value among its values, or -1 where it has none. */
 int kith_option_place(const kith_options *options, const char *name);

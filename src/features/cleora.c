@@ -40,7 +40,8 @@ kith_status kith_walk_stars(kith_arena *arena, const kith_csr *lines, kith_walk 
     return KITH_OK;
 }
 
-kith_status kith_cleora(const kith_walk *walk, int iterations, kith_matrix *x, kith_matrix *spare)
+kith_status kith_cleora_iterate(const kith_walk *walk, int iterations, kith_matrix *x,
+                                kith_matrix *spare)
 {
     KITH_SCRATCH(scratch);
     kith_matrix lines = {0};
@@ -50,9 +51,13 @@ kith_status kith_cleora(const kith_walk *walk, int iterations, kith_matrix *x, k
 
     for (int i = 0; i < iterations; i++) {
         if (lines.data) KITH_TRY(kith_propagate(&walk->inner, (kith_hop){0}, *x, lines));
-        const kith_hop hop = {.restart = walk->stay != 0 ? *x : (kith_matrix){0},
-                              .restart_scale = walk->stay,
-                              .unit_rows = true};
+        kith_hop hop = {.restart = walk->stay != 0 ? *x : (kith_matrix){0},
+                        .restart_scale = walk->stay,
+                        .unit_rows = true};
+        if (walk->direct.edges.offset) {
+            KITH_TRY(kith_propagate(&walk->direct, (kith_hop){0}, *x, *spare));
+            hop = (kith_hop){.restart = *spare, 1, .unit_rows = true};
+        }
         KITH_TRY(kith_propagate(&walk->step, hop, lines.data ? lines : *x, *spare));
         kith_matrix_swap(x, spare);
         KITH_TRY(kith_progress(NULL, 0, 0));
@@ -71,8 +76,8 @@ kith_status kith_cleora_of_view(kith_arena *arena, kith_device *device, const ki
         KITH_TRY(KITH_RUN(device, randomise,
                           kith_rows(*out, merged->first[t], view->types[t].count), key,
                           view->types[t].keys, 1));
-    KITH_TRY(
-        kith_cleora(&(kith_walk){.step.edges = merged->edges, .stay = 1}, iterations, out, &spare));
+    KITH_TRY(kith_cleora_iterate(&(kith_walk){.step.edges = merged->edges, .stay = 1}, iterations,
+                                 out, &spare));
     kith_release(arena, spare.data);
     return KITH_OK;
 }

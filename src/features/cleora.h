@@ -8,6 +8,7 @@
 typedef struct {
     kith_step inner, step;
     float stay;
+    kith_step direct; /* where it has edges, it is added in place of that identity */
 } kith_walk;
 
 /* Hyperedges have a row of members per line. A line of k members gives each pair of them, and each
@@ -21,8 +22,8 @@ KITH_NODISCARD kith_status kith_walk_stars(kith_arena *arena, const kith_csr *li
 
 /* x holds the starting vectors, and then the result. spare has the same shape; the two may end up
  * swapped. A node with no edges ends at zero, unless the walk stays. */
-KITH_NODISCARD kith_status kith_cleora(const kith_walk *walk, int iterations, kith_matrix *x,
-                                       kith_matrix *spare);
+KITH_NODISCARD kith_status kith_cleora_iterate(const kith_walk *walk, int iterations,
+                                               kith_matrix *x, kith_matrix *spare);
 
 /* Vectors for every node of a view's merged graph, from starting vectors that hang on their keys.
  */

@@ -3,6 +3,7 @@
  * histogram of those bytes: see the sketch kernel. */
 #pragma once
 
+#include "base/options.h"
 #include "table/archive.h"
 
 typedef struct {
@@ -12,6 +13,13 @@ typedef struct {
 static inline int64_t kith_sketch_width(kith_sketch_shape shape)
 {
     return (int64_t)shape.depth << shape.bits;
+}
+
+/* From --sketch-depth and --sketch-bits. */
+static inline kith_sketch_shape kith_sketch_of(const kith_options *options)
+{
+    return (kith_sketch_shape){(int)kith_option_integer(options, "sketch-depth"),
+                               (int)kith_option_integer(options, "sketch-bits")};
 }
 
 /* Fits the planes to the listed rows of x, of which there may be none, and stores them. */

@@ -23,6 +23,19 @@ kith_status kith_step_symmetric(kith_arena *arena, const kith_csr *edges, const 
                                             : inverse_root_degrees(arena, reverse, &out->col_scale);
 }
 
+kith_status kith_step_mean(kith_arena *arena, const kith_csr *edges, kith_step *out)
+{
+    float *shares;
+    KITH_TRY(KITH_ALLOC(arena, &shares, edges->rows));
+#pragma omp parallel for
+    for (int64_t r = 0; r < edges->rows; r++) {
+        const double degree = kith_csr_weight(edges, r);
+        shares[r] = degree > 1e-30 ? (float)(1 / degree) : 0;
+    }
+    *out = (kith_step){*edges, .row_scale = shares};
+    return KITH_OK;
+}
+
 kith_status kith_propagate(const kith_step *step, kith_hop hop, kith_matrix x, kith_matrix y)
 {
     return KITH_RUN(y.device, spmm,

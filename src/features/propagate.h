@@ -16,6 +16,9 @@ typedef struct {
 KITH_NODISCARD kith_status kith_step_symmetric(kith_arena *arena, const kith_csr *edges,
                                                const kith_csr *reverse, kith_step *out);
 
+/* Scales each row's edges to sum to one. */
+KITH_NODISCARD kith_status kith_step_mean(kith_arena *arena, const kith_csr *edges, kith_step *out);
+
 typedef struct {
     const uint32_t *rows; /* y has these rows of the result; NULL for all */
     kith_matrix restart;  /* optional: a row per row of the whole result, and how much to add */

@@ -48,19 +48,6 @@ static kith_status place_labels(const kith_csr *labels, kith_matrix y)
     return KITH_RUN(y.device, densify, y, &store.a, NULL);
 }
 
-static kith_status mean_step(kith_arena *arena, const kith_csr *edges, kith_step *out)
-{
-    float *shares;
-    KITH_TRY(KITH_ALLOC(arena, &shares, edges->rows));
-#pragma omp parallel for
-    for (int64_t r = 0; r < edges->rows; r++) {
-        const double degree = kith_csr_weight(edges, r);
-        shares[r] = degree > 1e-30 ? (float)(1 / degree) : 0;
-    }
-    *out = (kith_step){*edges, .row_scale = shares};
-    return KITH_OK;
-}
-
 /* near has each node's own label or, in another type, the mean of its neighbours'. far has that
  * and the content, spread. Both have a row per node of the merged graph. */
 static kith_status spread(kith_arena *arena, const kith_summariser *how, const kith_view *view,
@@ -74,7 +61,7 @@ static kith_status spread(kith_arena *arena, const kith_summariser *how, const k
                   width = columns + how->content.dense_width;
     kith_matrix start, spare;
     kith_step step;
-    KITH_TRY(mean_step(&scratch, &merged->edges, &step));
+    KITH_TRY(kith_step_mean(&scratch, &merged->edges, &step));
     KITH_TRY(kith_matrix_new(arena, device, nodes, width, KITH_F32, &start));
     KITH_TRY(kith_matrix_new(arena, device, nodes, width, KITH_F32, far));
     KITH_TRY(kith_matrix_new(arena, device, nodes, width, KITH_F32, &spare));

@@ -8,8 +8,6 @@
 static kith_status survey_type(kith_arena *arena, kith_survey *survey, int t)
 {
     const kith_node_type *type = &survey->graph->types[t];
-    KITH_TRY(KITH_ALLOC(arena, &survey->keys[t], type->count));
-    kith_node_keys(type, survey->keys[t]);
     if (!type->time) return KITH_OK;
     KITH_TRY(KITH_ALLOC(arena, &survey->periods[t], type->count));
     for (int64_t row = 0; row < type->count; row++)
@@ -32,14 +30,25 @@ static kith_status survey_label_times(kith_arena *arena, kith_survey *survey)
     return KITH_OK;
 }
 
+kith_status kith_survey_keys(kith_arena *arena, const kith_graph *graph, kith_survey **out)
+{
+    KITH_TRY(KITH_ALLOC(arena, out, 1));
+    kith_survey *survey = *out;
+    survey->graph = graph;
+    KITH_TRY(KITH_ALLOC(arena, &survey->keys, graph->type_count));
+    for (int t = 0; t < graph->type_count; t++) {
+        KITH_TRY(KITH_ALLOC(arena, &survey->keys[t], graph->types[t].count));
+        kith_node_keys(&graph->types[t], survey->keys[t]);
+    }
+    return KITH_ALLOC(arena, &survey->periods, graph->type_count);
+}
+
 kith_status kith_survey_open(kith_arena *arena, const kith_graph *graph,
                              const kith_protocol *protocol, kith_survey **out)
 {
     kith_survey *survey;
-    KITH_TRY(KITH_ALLOC(arena, &survey, 1));
-    *survey = (kith_survey){.graph = graph, .protocol = *protocol};
-    KITH_TRY(KITH_ALLOC(arena, &survey->keys, graph->type_count));
-    KITH_TRY(KITH_ALLOC(arena, &survey->periods, graph->type_count));
+    KITH_TRY(kith_survey_keys(arena, graph, &survey));
+    survey->protocol = *protocol;
     for (int t = 0; t < graph->type_count; t++) KITH_TRY(survey_type(arena, survey, t));
     const kith_label_request training = {
         .count = graph->labels.of_node.rows, .splits = protocol->label_splits, .known_only = true};

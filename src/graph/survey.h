@@ -15,6 +15,10 @@ struct kith_survey {
     int hidden_fold;
 };
 
+/* A survey with the nodes' keys alone. */
+KITH_NODISCARD kith_status kith_survey_keys(kith_arena *arena, const kith_graph *graph,
+                                            kith_survey **out);
+
 /* Fills in a view whose survey, period, first and count are set. */
 KITH_NODISCARD kith_status kith_view_show(kith_arena *arena, const uint32_t *request,
                                           kith_view *view);

@@ -170,6 +170,14 @@ kith_status kith_view_open(kith_arena *arena, const kith_survey *survey, const u
     return kith_view_show(arena, request, view);
 }
 
+kith_status kith_view_of_all(kith_arena *arena, const kith_graph *graph, kith_view *view)
+{
+    kith_survey *survey;
+    KITH_TRY(kith_survey_keys(arena, graph, &survey));
+    *view = (kith_view){.survey = survey, .period = KITH_UNDATED};
+    return kith_view_show(arena, NULL, view);
+}
+
 static int64_t last_training_period(const kith_survey *survey)
 {
     const int64_t *periods = kith_survey_periods(survey);

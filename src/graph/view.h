@@ -72,6 +72,10 @@ KITH_NODISCARD kith_status kith_view_open(kith_arena *arena, const kith_survey *
                                           const uint32_t *request, int64_t first, int64_t count,
                                           kith_view *view);
 
+/* All of a graph's nodes and edges, for work that reads no label. It has no rounds. */
+KITH_NODISCARD kith_status kith_view_of_all(kith_arena *arena, const kith_graph *graph,
+                                            kith_view *view);
+
 /* What vocabularies, scalers and the like are fitted on: the graph as of the last training node. */
 KITH_NODISCARD kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey,
                                                  kith_view *view);

@@ -22,7 +22,8 @@ typedef struct {
 /* Whether a table lists the ids at this end. Otherwise the edges do. */
 static bool is_listed(const edge_reader *reader, int end)
 {
-    return reader->importer->schema->types[reader->types[end]].files.count > 0;
+    const kith_schema *schema = reader->importer->schema;
+    return schema->ogb || schema->types[reader->types[end]].files.count > 0;
 }
 
 static bool is_known(const edge_reader *reader, int end, kith_text id)
@@ -102,21 +103,9 @@ static kith_status look_up_ends(edge_reader *reader, const kith_block *block)
     return add_from_both_ends(&reader->importer->ids[reader->types[0]], block, codes);
 }
 
-/* In a file without a header, the first edge would pass for one and be lost. */
-static kith_status check_header(const edge_reader *reader, const kith_block *block)
+static bool knows(void *reader, int end, kith_text id)
 {
-    bool suspect = false;
-    for (int end = 0; end < 2; end++) {
-        const char *name = block->cells[end].name;
-        const bool known = is_known(reader, end, kith_text_of(name));
-        if (!known && is_listed(reader, end)) return KITH_OK;
-        suspect |= known || name[strspn(name, "0123456789")] == '\0';
-    }
-    if (!suspect) return KITH_OK;
-    return kith_fail(KITH_EDATA,
-                     "%s starts with '%s' and '%s', which look like an edge and not a header: add "
-                     "a header row or, if these are the names, give them as \"columns\"",
-                     block->source, block->cells[0].name, block->cells[1].name);
+    return is_known(reader, end, id);
 }
 
 static kith_status take_weights(kith_edge_buffer *edges, const kith_block *block,
@@ -170,7 +159,12 @@ static kith_status take_edges(void *state, const kith_block *block)
     edge_reader *reader = state;
     kith_edge_buffer *edges = reader->edges;
     KITH_TRY(look_up_ends(reader, block));
-    if (!reader->schema->columns[0]) KITH_TRY(check_header(reader, block));
+    if (block->below_header && !reader->schema->columns[0] && !reader->schema->files.header &&
+        !is_listed(reader, 0) && !is_listed(reader, 1))
+        kith_note("%s: took '%.*s' and '%.*s' for a header; if they are an edge, add \"header\": "
+                  "false to graph.json",
+                  block->source, KITH_SHOW(kith_text_of(block->cells[0].name)),
+                  KITH_SHOW(kith_text_of(block->cells[1].name)));
     if (reader->schema->weight)
         KITH_TRY(take_weights(edges, block, &block->cells[reader->weight_field]));
     if (edges->time)
@@ -192,7 +186,7 @@ kith_status kith_import_edges(kith_importer *importer, int relation, kith_edge_b
                           .types = {schema->from, schema->to}};
     kith_field fields[4] = {{schema->columns[0], KITH_FIELD_TEXT},
                             {schema->columns[1], KITH_FIELD_TEXT}};
-    kith_consumer consumer = {fields, 2, take_edges, &reader};
+    kith_consumer consumer = {fields, 2, take_edges, &reader, .edges = true, knows};
     if (schema->weight) {
         reader.weight_field = consumer.field_count++;
         fields[reader.weight_field] = (kith_field){schema->weight, KITH_FIELD_NUMBER};

@@ -3,32 +3,28 @@
 #include "base/file.h"
 #include "base/job.h"
 #include "graph/csr.h"
-#include "import/importer.h"
+#include "import/infer.h"
+#include "import/ogb.h"
 #include "import/split.h"
-
-static kith_status check_apart(const char *destination, const char *input)
-{
-    if (!input || !kith_paths_overlap(destination, input)) return KITH_OK;
-    return kith_fail(KITH_EUSAGE, "writing %s would remove the input %s", destination, input);
-}
 
 static kith_status check_apart_from_all(const char *destination, const kith_files *files)
 {
-    for (int64_t i = 0; i < files->count; i++) KITH_TRY(check_apart(destination, files->paths[i]));
-    return KITH_OK;
+    for (int64_t i = 0; i < files->count; i++)
+        KITH_TRY(kith_check_apart(destination, files->paths[i]));
+    return kith_check_apart(destination, files->header_file);
 }
 
 static kith_status check_destination(const kith_schema *schema, const char *destination)
 {
     if (!kith_path_exists(destination)) return KITH_OK;
-    KITH_TRY(kith_graph_may_replace(destination));
+
     for (int t = 0; t < schema->type_count; t++) {
         KITH_TRY(check_apart_from_all(destination, &schema->types[t].files));
-        KITH_TRY(check_apart(destination, schema->types[t].matrix));
+        KITH_TRY(kith_check_apart(destination, schema->types[t].matrix));
     }
     for (int r = 0; r < schema->relation_count; r++)
         KITH_TRY(check_apart_from_all(destination, &schema->relations[r].files));
-    return check_apart(destination, schema->path);
+    return schema->ogb ? KITH_OK : kith_check_apart(destination, schema->path);
 }
 
 static kith_status choose_split_column(kith_schema *schema, const char *column)
@@ -46,21 +42,21 @@ static void clear_arena(void *arena)
     kith_arena_clear(arena);
 }
 
-/* Reads every table. The database and the id tables go before the rows are built. */
-static kith_status read_tables(kith_importer *importer, const char *draft, kith_edge_buffer *edges)
+static kith_status read_tables(kith_importer *importer, kith_arena *reading,
+                               kith_edge_buffer *edges)
 {
-    KITH_SCRATCH(scratch);
     const kith_schema *schema = importer->schema;
-    KITH_TRY(kith_database_open(&scratch, draft, &importer->database));
-    KITH_TRY(KITH_ALLOC(&scratch, &importer->ids, schema->type_count));
+    KITH_TRY(KITH_ALLOC(reading, &importer->ids, schema->type_count));
     for (int t = 0; t < schema->type_count; t++) {
         importer->graph.types[t].name = schema->types[t].name;
-        importer->ids[t] = (kith_dictionary){.name_arena = importer->arena, .slot_arena = &scratch};
+        importer->ids[t] = (kith_dictionary){.name_arena = importer->arena, .slot_arena = reading};
+        if (schema->ogb) KITH_TRY(kith_ogb_nodes(importer, t));
         if (schema->types[t].files.count) KITH_TRY(kith_import_nodes(importer, t));
     }
     for (int r = 0; r < schema->relation_count; r++) {
         KITH_TRY(kith_defer(importer->arena, clear_arena, &edges[r].arena));
-        KITH_TRY(kith_import_edges(importer, r, &edges[r]));
+        KITH_TRY(schema->ogb && schema->ogb->arrays ? kith_ogb_edges(importer, edges)
+                                                    : kith_import_edges(importer, r, &edges[r]));
     }
     for (int t = 0; t < schema->type_count; t++) {
         importer->graph.types[t].ids = kith_strings_of(&importer->ids[t].names);
@@ -90,7 +86,8 @@ static kith_status build_relation(kith_importer *importer, int r, kith_edge_buff
     return kith_progress("indexing edges", r + 1, graph->relation_count);
 }
 
-static kith_status build_graph(kith_importer *importer, const char *draft)
+/* `reading` holds the database and the id tables, which go before the rows are built. */
+static kith_status build_graph(kith_importer *importer, kith_arena *reading)
 {
     const kith_schema *schema = importer->schema;
     kith_graph *graph = &importer->graph;
@@ -101,27 +98,46 @@ static kith_status build_graph(kith_importer *importer, const char *draft)
     KITH_TRY(KITH_ALLOC(importer->arena, &graph->types, graph->type_count));
     KITH_TRY(KITH_ALLOC(importer->arena, &graph->relations, graph->relation_count));
     KITH_TRY(KITH_ALLOC(importer->arena, &edges, graph->relation_count));
-    KITH_TRY(read_tables(importer, draft, edges));
+    KITH_TRY(read_tables(importer, reading, edges));
+    kith_arena_clear(reading);
     for (int r = 0; r < graph->relation_count; r++)
         KITH_TRY(build_relation(importer, r, &edges[r]));
     if (graph->labels.type < 0 || graph->types[graph->labels.type].split) return KITH_OK;
     return kith_split_make(importer->arena, graph, importer->settings->seed);
 }
 
+static kith_status find_schema(kith_importer *importer, const char *source, const char *destination,
+                               kith_schema *schema)
+{
+    const kith_import_settings *s = importer->settings;
+    if (source && kith_path_is_ogb(source))
+        return kith_ogb_schema(importer->arena, importer->database, source, s->split_column,
+                               schema);
+    if (!source) {
+        const kith_loose_tables tables = {s->nodes, s->edges, s->id, s->label, s->split_column};
+        KITH_TRY(kith_infer_schema(importer->arena, importer->database, &tables, destination,
+                                   (char **)&source));
+        KITH_TRY(kith_json_set(s->report, "graph_json", json_string(source)));
+    }
+    KITH_TRY(kith_schema_read(importer->arena, source, schema));
+    return choose_split_column(schema, s->split_column);
+}
+
 kith_status kith_import_graph(const char *source, const char *destination,
                               const kith_import_settings *settings)
 {
     KITH_SCRATCH(arena);
+    KITH_SCRATCH(reading);
     kith_schema schema;
     kith_draft draft;
-    KITH_TRY(kith_schema_read(&arena, source, &schema));
-    KITH_TRY(choose_split_column(&schema, settings->split_column));
-    KITH_TRY(check_destination(&schema, destination));
-    KITH_TRY(kith_draft_begin(&arena, destination, &draft));
-
     kith_importer importer = {
         .arena = &arena, .schema = &schema, .settings = settings, .times.arena = &arena};
-    KITH_TRY(build_graph(&importer, draft.path));
+    KITH_TRY(kith_graph_may_replace(destination));
+    KITH_TRY(kith_draft_begin(&arena, destination, &draft));
+    KITH_TRY(kith_database_open(&reading, draft.path, &importer.database));
+    KITH_TRY(find_schema(&importer, source, destination, &schema));
+    KITH_TRY(check_destination(&schema, destination));
+    KITH_TRY(build_graph(&importer, &reading));
     KITH_TRY(kith_progress("saving the graph", 0, 1));
     KITH_TRY(kith_graph_save(&importer.graph, draft.path));
     KITH_TRY(kith_progress("saving the graph", 1, 1));

@@ -86,7 +86,7 @@ static kith_status plan_fields(node_reader *reader, kith_consumer *consumer)
     for (int c = 0; c < schema->feature_count; c++)
         fields[count++] =
             (kith_field){schema->features[c].column, kith_column_field(schema->features[c].kind)};
-    *consumer = (kith_consumer){fields, count, take_nodes, reader};
+    *consumer = (kith_consumer){fields, count, take_nodes, .state = reader};
     return KITH_OK;
 }
 

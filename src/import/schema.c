@@ -82,6 +82,32 @@ static kith_status read_files(const section *s, const char *key, kith_files *fil
     return KITH_OK;
 }
 
+static kith_status read_one_file(const section *s, const char *key, const char **path)
+{
+    kith_files files = {0};
+    KITH_TRY(read_files(s, key, &files));
+    if (files.count > 1) return fail_in(s, "\"%s\" must be a single file", key);
+    *path = files.count ? files.paths[0] : NULL;
+    return KITH_OK;
+}
+
+static kith_status read_table(const section *s, kith_files *files)
+{
+    const json_t *header = value_of(s, "header");
+    json_t *where;
+    KITH_TRY(read_files(s, "file", files));
+    KITH_TRY(read_map(s, "where", 1, &where));
+    if (json_object_size(where)) {
+        files->where_column = json_object_iter_key(json_object_iter(where));
+        files->where_item = json_string_value(json_object_get(where, files->where_column));
+        if (!files->where_item)
+            return fail_in(s, "\"%s\" must give a column and its value as strings", "where");
+    }
+    if (json_is_boolean(header))
+        files->header = json_is_true(header) ? KITH_HEADER_THERE : KITH_HEADER_NONE;
+    return json_is_boolean(header) ? KITH_OK : read_one_file(s, "header", &files->header_file);
+}
+
 /* ---- Node types ---- */
 
 static kith_status read_feature(const section *s, const kith_type_schema *type, const char *kind,
@@ -117,15 +143,6 @@ static kith_status read_features(const section *s, kith_type_schema *type)
     return KITH_OK;
 }
 
-static kith_status read_matrix(const section *s, kith_type_schema *type)
-{
-    kith_files files = {0};
-    KITH_TRY(read_files(s, "matrix", &files));
-    if (files.count > 1) return fail_in(s, "\"%s\" must be a single file", "matrix");
-    type->matrix = files.count ? files.paths[0] : NULL;
-    return KITH_OK;
-}
-
 static kith_status read_label(const section *s, kith_type_schema *type)
 {
     type->multi = value_of(s, "labels") != NULL;
@@ -139,7 +156,8 @@ static kith_status read_label(const section *s, kith_type_schema *type)
 
 static kith_status read_type(const section *s, kith_type_schema *type)
 {
-    KITH_TRY(check_keys(s, "file, id, label, labels, split, time, label_time, features, matrix"));
+    KITH_TRY(check_keys(
+        s, "file, id, label, labels, split, time, label_time, features, matrix, header, where"));
     if (!value_of(s, "file") && json_object_size(s->object) > 0)
         return fail_in(s, "\"%s\" needs a \"file\"; a type that takes its ids from the edges is {}",
                        json_object_iter_key(json_object_iter(s->object)));
@@ -148,8 +166,8 @@ static kith_status read_type(const section *s, kith_type_schema *type)
     KITH_TRY(read_name(s, "split", &type->split));
     KITH_TRY(read_name(s, "time", &type->time));
     KITH_TRY(read_label(s, type));
-    KITH_TRY(read_files(s, "file", &type->files));
-    KITH_TRY(read_matrix(s, type));
+    KITH_TRY(read_table(s, &type->files));
+    KITH_TRY(read_one_file(s, "matrix", &type->matrix));
     return read_features(s, type);
 }
 
@@ -180,7 +198,7 @@ static kith_status read_columns(const section *s, kith_relation_schema *relation
 static kith_status read_relation(const section *s, const kith_schema *schema,
                                  kith_relation_schema *relation)
 {
-    KITH_TRY(check_keys(s, "file, from, to, columns, weight, time, undirected"));
+    KITH_TRY(check_keys(s, "file, from, to, columns, weight, time, undirected, header, where"));
     KITH_TRY(read_end(s, schema, "from", &relation->from));
     KITH_TRY(read_end(s, schema, "to", &relation->to));
     KITH_TRY(read_columns(s, relation));
@@ -192,7 +210,7 @@ static kith_status read_relation(const section *s, const kith_schema *schema,
     /* Between two types the ways cannot be one matrix, and both are there anyway. */
     relation->undirected = json_is_true(undirected) && relation->from == relation->to;
     if (!value_of(s, "file")) return fail_in(s, "\"%s\" is missing", "file");
-    return read_files(s, "file", &relation->files);
+    return read_table(s, &relation->files);
 }
 
 /* ---- The file ---- */

@@ -18,6 +18,7 @@ typedef struct {
     const char *matrix;
     int feature_count;
     kith_feature_schema *features;
+    int64_t numbered; /* in an OGB folder: how many nodes, whose ids are their numbers */
 } kith_type_schema;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
+    const struct kith_ogb *ogb; /* or NULL */
     int type_count, relation_count;
     kith_type_schema *types;
     kith_relation_schema *relations;

@@ -53,8 +53,7 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, kith_examples exam
     net->feeder = &inputs->feeder;
     paper_inputs *self = (paper_inputs *)inputs;
     const kith_options *recipe = self->setting->recipe;
-    const int64_t sketches =
-        paper_sketch_count(self) * kith_sketch_width(kith_recipe_sketch(recipe));
+    const int64_t sketches = paper_sketch_count(self) * kith_sketch_width(kith_sketch_of(recipe));
     const int64_t institutions = institution_width(self);
     kith_tensor *parts[4];
     int count = 0;
@@ -145,7 +144,7 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
         build_row(self, i, examples[i], &self->lists[omp_get_thread_num()]);
 
     KITH_TRY(feed_sketches(self, self->paper_sketches, KITH_LIST_C, paper_sketch_count(self),
-                           self->codes.papers, kith_recipe_sketch(self->setting->recipe).bits));
+                           self->codes.papers, kith_sketch_of(self->setting->recipe).bits));
     if (institution_width(self))
         KITH_TRY(feed_sketches(self, self->institution_sketch, KITH_LIST_INSTITUTIONS, 1,
                                self->codes.institutions, KITH_INSTITUTION_BITS));
@@ -189,7 +188,7 @@ static kith_status name_blocks(paper_inputs *self)
 {
     static const char *const sketches[] = {"sketch of C", "sketch of B", "sketch of A"};
     kith_inputs *inputs = &self->inputs;
-    const int64_t sketch = kith_sketch_width(kith_recipe_sketch(self->setting->recipe));
+    const int64_t sketch = kith_sketch_width(kith_sketch_of(self->setting->recipe));
     KITH_TRY(kith_json_own(self->arena, json_array(), &inputs->blocks));
     for (int s = 0; s < paper_sketch_count(self); s++)
         KITH_TRY(kith_inputs_name_block(inputs, sketch, sketches[s]));

@@ -97,7 +97,7 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     if (stars)
         KITH_TRY(KITH_RUN(setting->device, randomise,
                           kith_rows(*vectors, institutions->count, lines), key, line_keys, 1));
-    KITH_TRY(kith_cleora(&walk, CLEORA_ITERATIONS, vectors, &spare));
+    KITH_TRY(kith_cleora_iterate(&walk, CLEORA_ITERATIONS, vectors, &spare));
     vectors->rows = institutions->count;
     return KITH_OK;
 }
@@ -156,9 +156,8 @@ kith_status kith_paper_fit_codes(const kith_setting *setting, const kith_paper_g
     KITH_TRY(kith_sample_nodes(&scratch, view, view->target, FITTED_ITEMS, &sample, &count));
     for (int64_t i = 0; i < count; i++)
         sample[i] = (uint32_t)kith_row_at(sources.vector_rows, sample[i]);
-    KITH_TRY(kith_emde_fit(setting->device, sources.vectors, sample, count,
-                           kith_recipe_sketch(recipe), kith_recipe_key(recipe, "paper planes"),
-                           setting->archive, "papers"));
+    KITH_TRY(kith_emde_fit(setting->device, sources.vectors, sample, count, kith_sketch_of(recipe),
+                           kith_recipe_key(recipe, "paper planes"), setting->archive, "papers"));
     if (graph->institutions < 0) return KITH_OK;
 
     kith_matrix vectors;
@@ -178,7 +177,7 @@ kith_status kith_paper_codes_of(kith_arena *arena, const kith_setting *setting,
     KITH_TRY(kith_progress("coding vectors", 0, 0));
     KITH_TRY(paper_vectors(arena, setting, view, out));
     KITH_TRY(kith_emde_encode(arena, setting->device, setting->archive, "papers",
-                              kith_recipe_sketch(setting->recipe), out->vectors, out->vector_rows,
+                              kith_sketch_of(setting->recipe), out->vectors, out->vector_rows,
                               view->types[view->target].count, &out->papers));
     if (graph->institutions < 0) return KITH_OK;
 

@@ -155,12 +155,6 @@ kith_activation kith_recipe_activation(const kith_options *recipe)
     return place < 0 ? KITH_RELU : (kith_activation)place;
 }
 
-kith_sketch_shape kith_recipe_sketch(const kith_options *recipe)
-{
-    return (kith_sketch_shape){(int)kith_option_integer(recipe, "sketch-depth"),
-                               (int)kith_option_integer(recipe, "sketch-bits")};
-}
-
 unsigned kith_recipe_splits(const kith_options *recipe)
 {
     const bool both = kith_option_is(recipe, "train-on", "train,valid");

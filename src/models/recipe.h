@@ -60,7 +60,6 @@ uint64_t kith_recipe_key(const kith_options *recipe, const char *purpose);
 
 kith_norm kith_recipe_norm(const kith_options *recipe);
 kith_activation kith_recipe_activation(const kith_options *recipe);
-kith_sketch_shape kith_recipe_sketch(const kith_options *recipe);
 
 /* A bit per kith_split whose labels train. */
 unsigned kith_recipe_splits(const kith_options *recipe);

@@ -70,7 +70,7 @@ static kith_status lay_out(kith_sketch_inputs *self, const kith_view *view, kith
     KITH_TRY(add_block(self, raw_dense ? own->dense_width : 0, "own numbers", &self->raw_column));
     KITH_TRY(add_block(self, kith_cleora_block_width(self->setting), "Cleora vector",
                        &self->cleora_column));
-    KITH_TRY(add_block(self, cleora ? kith_sketch_width(kith_recipe_sketch(recipe)) : 0,
+    KITH_TRY(add_block(self, cleora ? kith_sketch_width(kith_sketch_of(recipe)) : 0,
                        "sketch of neighbours' Cleora vectors", &self->sketch_column));
     KITH_TRY(add_block(self, self->scalar_count, "label masses and degrees", &self->scalar_column));
     if (self->dense.cols) return KITH_OK;

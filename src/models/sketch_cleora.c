@@ -38,7 +38,7 @@ kith_status kith_fit_cleora_blocks(const kith_setting *setting, const kith_view 
     kith_matrix sample;
     KITH_TRY(kith_positions_fit(&scratch, &positions, view, &sample));
     return kith_emde_fit(setting->device, sketched_part(sample), NULL, sample.rows,
-                         kith_recipe_sketch(setting->recipe),
+                         kith_sketch_of(setting->recipe),
                          kith_recipe_key(setting->recipe, "planes"), setting->archive, "cleora");
 }
 
@@ -72,7 +72,7 @@ static kith_status fill_sketches(const kith_sketch_inputs *inputs, const kith_sp
     KITH_SCRATCH(scratch);
     kith_device *device = inputs->setting->device;
     const kith_view *view = spreader->view;
-    const kith_sketch_shape shape = kith_recipe_sketch(inputs->setting->recipe);
+    const kith_sketch_shape shape = kith_sketch_of(inputs->setting->recipe);
     const int64_t width = kith_sketch_width(shape), chunk = kith_min(view->count, CHUNK_ROWS);
     kith_sketch job = {.codes = codes, .bits = shape.bits, .scale = KITH_SKETCH_BLOCK};
     KITH_TRY(kith_sparse_new(&scratch, chunk, width, width, &job.out));
@@ -99,7 +99,7 @@ kith_status kith_fill_cleora_blocks(kith_sketch_inputs *inputs, const kith_sprea
     kith_matrix white, codes;
     KITH_TRY(kith_positions_of(&scratch, &positions, view, &spreader->merged, &white));
     KITH_TRY(kith_emde_encode(&scratch, setting->device, setting->archive, "cleora",
-                              kith_recipe_sketch(setting->recipe), sketched_part(white), NULL,
+                              kith_sketch_of(setting->recipe), sketched_part(white), NULL,
                               white.rows, &codes));
     KITH_TRY(fill_sketches(inputs, spreader, codes));
     if (inputs->cleora_column < 0) return KITH_OK;

@@ -23,7 +23,7 @@ typedef struct {
     cell_buffer *buffers;
     kith_cells *cells;
     kith_block block;
-    int64_t bytes, empty_rows;
+    int64_t bytes, passed[KITH_ROW_OTHER + 1];
     bool before_header;
 } gatherer;
 
@@ -89,7 +89,7 @@ static kith_status gather_rows(gatherer *g, const struct ArrowArray *batch, span
     for (int f = 0; f < g->consumer->field_count; f++) {
         const kith_field_kind kind = g->consumer->fields[f].kind;
         cell_buffer *buffer = &g->buffers[f];
-        KITH_TRY(kind == KITH_FIELD_VECTOR ? gather_vectors(g, buffer, *column++, rows)
+        KITH_TRY(kind >= KITH_FIELD_VECTOR ? gather_vectors(g, buffer, *column++, rows)
                                            : gather_text(g, &buffer->text, *column++, rows));
         if (kind == KITH_FIELD_NUMBER || kind == KITH_FIELD_TIME)
             KITH_TRY(gather_numbers(g, &buffer->number, &buffer->number_capacity, *column++, rows));
@@ -107,12 +107,13 @@ static kith_status check_numbers(const kith_block *block, const kith_cells *cell
         const kith_text typed = kith_text_trim(kith_string_at(&cells->text, row));
         if (typed.length == 0 || (cells->date && isfinite(cells->date[row]))) continue;
         if (!isfinite(cells->number[row]))
-            return kith_fail_at(block, row, "'%.*s' in column '%s' is not %s", KITH_SHOW(typed),
-                                cells->name,
-                                cells->date ? "a time: write a number, or a date such as "
-                                              "2024-12-31 or 2024-12-31 23:59:00"
-                                            : "a finite number: write it without units or "
-                                              "thousands separators, or leave the cell empty");
+            return kith_fail_at(
+                block, row, "'%.*s' in column '%s' is not %s", KITH_SHOW(typed), cells->name,
+                cells->date
+                    ? "a time, or not clear about day and month: write a number, or a date such as "
+                      "2024-12-31 or 2024-12-31 23:59:00"
+                    : "a finite number: write it without units or "
+                      "thousands separators, or leave the cell empty");
         buffer->saw_comma |= kith_text_has(typed, ',');
         buffer->saw_point |= kith_text_has(typed, '.');
         if (buffer->saw_comma && buffer->saw_point)
@@ -148,7 +149,8 @@ static kith_status deliver(gatherer *g)
         cells->vector =
             (kith_csr){.rows = g->block.rows, .offset = buffer->offset, .value = buffer->items};
         if (cells->number) KITH_TRY(check_numbers(&g->block, cells, buffer));
-        if (cells->vector.offset) KITH_TRY(check_vectors(&g->block, cells));
+        if (cells->vector.offset && g->consumer->fields[f].kind == KITH_FIELD_VECTOR)
+            KITH_TRY(check_vectors(&g->block, cells));
         buffer->text.count = 0;
     }
     KITH_TRY(g->consumer->take(g->consumer->state, &g->block));
@@ -158,25 +160,25 @@ static kith_status deliver(gatherer *g)
 }
 
 /* A row that is left out ends the block, so that a block's rows stay consecutive. */
-static kith_status pass_over_row(gatherer *g, bool empty)
+static kith_status pass_over_row(gatherer *g, kith_row_kind kind)
 {
     if (g->block.rows) KITH_TRY(deliver(g));
     g->block.first_row++;
-    g->empty_rows += empty;
-    g->before_header &= empty;
+    g->passed[kind]++;
+    g->before_header &= kind == KITH_ROW_EMPTY;
     return KITH_OK;
 }
 
 static kith_status gather_batch(gatherer *g, const struct ArrowArray *batch)
 {
-    const uint8_t *empty = KITH_ARROW_VALUES(uint8_t, batch->children[0]);
+    const uint8_t *kinds = KITH_ARROW_VALUES(uint8_t, batch->children[0]);
     for (int64_t row = 0; row < batch->length;) {
-        if (empty[row] || g->before_header) {
-            KITH_TRY(pass_over_row(g, empty[row++]));
+        if (kinds[row] || g->before_header) {
+            KITH_TRY(pass_over_row(g, kinds[row++]));
             continue;
         }
-        const uint8_t *next_empty = memchr(empty + row, 1, batch->length - row);
-        const span rows = {row, next_empty ? next_empty - empty : batch->length};
+        span rows = {row, row};
+        while (rows.end < batch->length && !kinds[rows.end]) rows.end++;
         KITH_TRY(gather_rows(g, batch, rows));
         row = rows.end;
     }
@@ -188,7 +190,9 @@ kith_status kith_stream_consume(const kith_row_stream *rows, const kith_consumer
     KITH_SCRATCH(scratch);
     gatherer g = {.arena = &scratch,
                   .consumer = consumer,
-                  .block = {.source = rows->source, .first_row = rows->first_row},
+                  .block = {.source = rows->source,
+                            .first_row = rows->first_row,
+                            .below_header = rows->starts_with_header},
                   .before_header = rows->starts_with_header};
     KITH_TRY(KITH_ALLOC(&scratch, &g.buffers, consumer->field_count));
     KITH_TRY(KITH_ALLOC(&scratch, &g.cells, consumer->field_count));
@@ -202,8 +206,10 @@ kith_status kith_stream_consume(const kith_row_stream *rows, const kith_consumer
         if (!batch) break;
         KITH_TRY(gather_batch(&g, batch));
     }
-    if (g.empty_rows)
-        kith_note("%s: skipped %lld empty row%s", rows->source, (long long)g.empty_rows,
-                  g.empty_rows == 1 ? "" : "s");
+    for (kith_row_kind kind = KITH_ROW_EMPTY; kind <= KITH_ROW_COMMENT; kind++)
+        if (g.passed[kind])
+            kith_note("%s: skipped %lld %s%s", rows->source, (long long)g.passed[kind],
+                      kind == KITH_ROW_EMPTY ? "empty row" : "comment",
+                      g.passed[kind] == 1 ? "" : "s");
     return deliver(&g);
 }

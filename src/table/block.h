@@ -12,12 +12,14 @@ typedef enum {
     KITH_FIELD_LIST,
     KITH_FIELD_NUMBER,
     KITH_FIELD_TIME,
-    KITH_FIELD_VECTOR
+    KITH_FIELD_VECTOR,
+    KITH_FIELD_LOOSE_VECTOR /* whose items may be NaN */
 } kith_field_kind;
 
 /* A column to read, and what to read it as. */
 typedef struct {
-    const char *name; /* NULL for the column at the field's own position */
+    const char
+        *name; /* NULL for the column at the field's own position; for a vector, all columns */
     kith_field_kind kind;
 } kith_field;
 
@@ -36,6 +38,7 @@ typedef struct {
     int64_t first_row; /* as a person counts: from one, and with the header where there is one */
     int64_t rows;
     const kith_cells *cells; /* per field */
+    bool below_header;       /* a row of the source gave their names */
 } kith_block;
 
 /* Fails with KITH_EDATA, and a message that starts with the place of a block's row. */
@@ -49,9 +52,15 @@ typedef struct {
     int field_count;
     kith_status (*take)(void *state, const kith_block *block);
     void *state;
+
+    /* An edge list may have comments, spaces between its columns, and no header. */
+    bool edges;
+    bool (*knows)(void *state, int end, kith_text id); /* optional */
 } kith_consumer;
 
-/* A stream whose first column is a uint8, one for a row that is wholly empty. Then, for each field:
+typedef enum { KITH_ROW_READ, KITH_ROW_EMPTY, KITH_ROW_COMMENT, KITH_ROW_OTHER } kith_row_kind;
+
+/* A stream whose first column is a kith_row_kind, as uint8. Then, for each field:
  *   TEXT, LIST   utf8
  *   NUMBER       utf8 as typed (needed only where it is no number), float64 or NaN
  *   TIME         those two, then float64 seconds or NaN
@@ -64,6 +73,7 @@ typedef struct {
     bool starts_with_header;
 } kith_row_stream;
 
-/* Hands over every row in order, in one block or more. Empty rows are counted in a note instead. */
+/* Hands over every row in order, in one block or more. Empty rows and comments are counted in a
+ * note instead. */
 KITH_NODISCARD kith_status kith_stream_consume(const kith_row_stream *rows,
                                                const kith_consumer *consumer);

@@ -126,6 +126,29 @@ kith_status kith_database_query(kith_arena *arena, kith_database *database, kith
     return execute(arena, database, sql, source, *stream);
 }
 
+kith_status kith_database_ask(kith_arena *arena, kith_database *database, kith_sql *sql,
+                              const char *source, kith_answer *out)
+{
+    KITH_SCRATCH(scratch);
+    struct ArrowArrayStream *stream;
+    *out = (kith_answer){0};
+    KITH_TRY(kith_database_query(&scratch, database, sql, source, &stream));
+    for (int64_t room = 0;;) {
+        struct ArrowArray *batch;
+        KITH_TRY(kith_arrow_next(&scratch, stream, source, &batch));
+        if (!batch) return KITH_OK;
+        out->cols = batch->n_children;
+        KITH_TRY(KITH_RESERVE(arena, &out->cells, &room, (out->rows + batch->length) * out->cols));
+        for (int64_t row = 0; row < batch->length; row++, out->rows++) {
+            for (int64_t c = 0; c < out->cols; c++) {
+                const kith_text text = kith_arrow_text(batch->children[c], row);
+                KITH_TRY(kith_format(arena, &out->cells[out->rows * out->cols + c], "%.*s",
+                                     text.length, text.bytes));
+            }
+        }
+    }
+}
+
 kith_status kith_database_run(kith_database *database, kith_sql *sql, const char *source)
 {
     KITH_SCRATCH(scratch);

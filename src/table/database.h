@@ -21,6 +21,20 @@ KITH_NODISCARD kith_status kith_database_query(kith_arena *arena, kith_database 
 KITH_NODISCARD kith_status kith_database_run(kith_database *database, kith_sql *sql,
                                              const char *source);
 
+/* A small result whose columns are all text. A null is empty. */
+typedef struct {
+    int64_t rows, cols;
+    char **cells;
+} kith_answer;
+
+KITH_NODISCARD kith_status kith_database_ask(kith_arena *arena, kith_database *database,
+                                             kith_sql *sql, const char *source, kith_answer *out);
+
+static inline const char *kith_answer_at(const kith_answer *answer, int64_t row, int64_t col)
+{
+    return row < answer->rows ? answer->cells[row * answer->cols + col] : "";
+}
+
 /* Creates a table from a stream, which it takes over. */
 KITH_NODISCARD kith_status kith_database_load(kith_database *database, const char *table,
                                               struct ArrowArrayStream *stream, const char *source);

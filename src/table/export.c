@@ -8,13 +8,13 @@ enum { BATCH_ROWS = 1 << 16, BATCH_CELLS = 1 << 22 };
 typedef struct {
     const kith_table_column *columns;
     int column_count;
-    int64_t rows, next_row, batch_rows;
-    struct ArrowSchema *fields, **field_list;
+    int64_t rows, next_row, batch_rows, row_floats;
+    struct ArrowSchema *fields, **field_list, item, *items;
 } exporter;
 
 /* One column of a batch. */
 typedef struct {
-    struct ArrowArray array;
+    struct ArrowArray array, items, *children[1];
     const void *buffers[3];
 } batch_column;
 
@@ -51,6 +51,11 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
     return 0;
 }
 
+static int64_t floats_in(const kith_table_column *column)
+{
+    return kith_max(column->width, 1);
+}
+
 static void fill_column(const kith_table_column *column, int64_t first, int64_t rows, float *packed,
                         batch_column *out)
 {
@@ -64,9 +69,17 @@ static void fill_column(const kith_table_column *column, int64_t first, int64_t 
         out->buffers[2] = column->strings->bytes;
         return;
     }
+    const int64_t width = floats_in(column);
     for (int64_t row = 0; row < rows; row++)
-        packed[row] = column->floats[(first + row) * column->stride];
+        for (int64_t j = 0; j < width; j++)
+            packed[row * width + j] = column->floats[(first + row) * column->stride + j];
     out->buffers[1] = packed;
+    if (!column->width) return;
+    out->items = out->array;
+    out->items.length *= width;
+    out->children[0] = &out->items;
+    out->array.children = out->children;
+    out->array.n_buffers = out->array.n_children = 1;
 }
 
 /* The consumer may hold a batch, and release it, on any thread: hence malloc and not an arena. */
@@ -79,13 +92,14 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
     *batch = (struct ArrowArray){0};
     if (rows == 0) return 0;
 
-    batch_column *columns =
-        malloc(count * (sizeof *columns + sizeof(struct ArrowArray *) + rows * sizeof(float)));
+    batch_column *columns = malloc(count * (sizeof *columns + sizeof(struct ArrowArray *)) +
+                                   rows * e->row_floats * sizeof(float));
     if (!columns) return ENOMEM;
     struct ArrowArray **children = (struct ArrowArray **)(columns + count);
     float *packed = (float *)(children + count);
     for (size_t c = 0; c < count; c++) {
-        fill_column(&e->columns[c], e->next_row, rows, packed + c * rows, &columns[c]);
+        fill_column(&e->columns[c], e->next_row, rows, packed, &columns[c]);
+        packed += rows * floats_in(&e->columns[c]);
         children[c] = &columns[c].array;
     }
     e->next_row += rows;
@@ -113,7 +127,10 @@ kith_status kith_stream_of_columns(kith_arena *arena, const kith_table_column *c
     *e = (exporter){.columns = columns,
                     .column_count = column_count,
                     .rows = rows,
-                    .batch_rows = kith_clamp(BATCH_CELLS / column_count, 1, BATCH_ROWS)};
+                    .item = {"f", "item", .release = release_schema},
+                    .items = &e->item};
+    for (int c = 0; c < column_count; c++) e->row_floats += floats_in(&columns[c]);
+    e->batch_rows = kith_clamp(BATCH_CELLS / kith_max(e->row_floats, 1), 1, BATCH_ROWS);
     KITH_TRY(KITH_ALLOC(arena, &e->fields, column_count));
     KITH_TRY(kith_alloc(arena, (void *)&e->field_list, column_count, sizeof(struct ArrowSchema *)));
     for (int c = 0; c < column_count; c++) {
@@ -122,6 +139,11 @@ kith_status kith_stream_of_columns(kith_arena *arena, const kith_table_column *c
         e->fields[c] = (struct ArrowSchema){
             .format = columns[c].strings ? "U" : "f", .name = name, .release = release_schema};
         e->field_list[c] = &e->fields[c];
+        if (!columns[c].width) continue;
+        KITH_TRY(kith_format(arena, (char **)&e->fields[c].format, "+w:%lld",
+                             (long long)columns[c].width));
+        e->fields[c].n_children = 1;
+        e->fields[c].children = &e->items;
     }
     *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, e};
     return KITH_OK;

@@ -29,6 +29,13 @@ const char *kith_compression_name(kith_compression compression);
 typedef struct {
     const char **paths;
     int64_t count, capacity;
+
+    /* Of delimited text. Without a header, columns are called 1, 2 and so on. */
+    enum { KITH_HEADER_LIKELY, KITH_HEADER_THERE, KITH_HEADER_NONE } header;
+    const char *header_file; /* names the columns of files without one; or NULL */
+
+    /* Unless NULL, only rows are read whose cell in this column starts with this item. */
+    const char *where_column, *where_item;
 } kith_files;
 
 /* Adds the file of this name or, if there is none, those that match it as a glob, in natural order

@@ -2,7 +2,7 @@
 
 #include "base/job.h"
 
-#include <ctype.h>
+#include "table/match.h"
 
 enum {
     MOST_TITLE_ROWS = 20,
@@ -10,98 +10,12 @@ enum {
     SAMPLE_ROWS = 64,
     SAMPLE_BYTES = 1 << 18,
     LINE_BYTES = 1 << 22,
-    COLUMNS_SHOWN = 30,
-    NO_COLUMN = -1,
-    SEVERAL_COLUMNS = -2
+    FIRST_LINES = 256,
+    SHAPE_ROWS = 10000
 };
 
-/* ---- Matching fields to columns ---- */
-
-static int fold(char byte)
-{
-    return byte == ' ' || byte == '-' ? '_' : tolower((unsigned char)byte);
-}
-
-static bool are_alike(const char *first, const char *second)
-{
-    const kith_text a = kith_text_trim(kith_text_of(first));
-    const kith_text b = kith_text_trim(kith_text_of(second));
-    int same = 0;
-    while (same < a.length && same < b.length && fold(a.bytes[same]) == fold(b.bytes[same])) same++;
-    return same == a.length && same == b.length;
-}
-
-static int find_column(const kith_header *header, const char *name)
-{
-    int exact = NO_COLUMN, alike = NO_COLUMN;
-    for (int c = 0; c < header->count; c++) {
-        const char *candidate = header->columns[c].name;
-        if (strcmp(candidate, name) == 0) exact = exact == NO_COLUMN ? c : SEVERAL_COLUMNS;
-        if (are_alike(candidate, name)) alike = alike == NO_COLUMN ? c : SEVERAL_COLUMNS;
-    }
-    return exact == NO_COLUMN ? alike : exact;
-}
-
-static bool is_named(const kith_header *header, int column)
-{
-    return kith_text_trim(kith_text_of(header->columns[column].name)).length > 0;
-}
-
-static int count_named(const kith_header *header)
-{
-    int named = 0;
-    for (int c = 0; c < header->count; c++) named += is_named(header, c);
-    return named;
-}
-
-static int find_field(const kith_header *header, const kith_field *fields, int f)
-{
-    if (fields[f].name) return find_column(header, fields[f].name);
-    return f < header->count && is_named(header, f) ? f : NO_COLUMN;
-}
-
-static int count_found(const kith_header *header, const kith_consumer *consumer)
-{
-    int found = 0;
-    for (int f = 0; f < consumer->field_count; f++)
-        found += find_field(header, consumer->fields, f) != NO_COLUMN;
-    return found;
-}
-
-static kith_status fail_to_match(const kith_header *header, const kith_field *fields, int f)
-{
-    if (!fields[f].name)
-        kith_error_set("%s has no name for column %d, where an id is expected", header->path,
-                       f + 1);
-    else if (header->column_of_field[f] == SEVERAL_COLUMNS)
-        kith_error_set("%s has more than one column '%s'", header->path, fields[f].name);
-    else
-        kith_error_set("%s has no column '%s'", header->path, fields[f].name);
-    for (int c = 0; c < header->count && c < COLUMNS_SHOWN; c++)
-        kith_error_set("%s%s'%.*s'", kith_last_error(), c ? ", " : "; its columns are ",
-                       KITH_SHOW(kith_text_of(header->columns[c].name)));
-    if (header->count > COLUMNS_SHOWN) kith_error_set("%s, ...", kith_last_error());
-    return KITH_EDATA;
-}
-
-static kith_status match_fields(kith_arena *arena, kith_header *header,
-                                const kith_consumer *consumer)
-{
-    KITH_TRY(KITH_ALLOC(arena, &header->column_of_field, consumer->field_count));
-    for (int f = 0; f < consumer->field_count; f++) {
-        header->column_of_field[f] = find_field(header, consumer->fields, f);
-        const int column = header->column_of_field[f];
-        if (column < 0) return fail_to_match(header, consumer->fields, f);
-        if (column != f && column < consumer->field_count && !consumer->fields[column].name)
-            return kith_fail(KITH_EDATA,
-                             "%s has '%s' as column %d, where an id is expected: name the id "
-                             "columns",
-                             header->path, header->columns[column].name, column + 1);
-    }
-    return KITH_OK;
-}
-
-/* ---- Asking DuckDB ---- */
+/* An id's spelling, with every number alike. */
+#define SHAPE(id) "regexp_replace(" id ", '\\d+', '0', 'g')"
 
 static void add_call(kith_sql *sql, const char *function, const kith_header *header)
 {
@@ -130,13 +44,14 @@ static void add_probe(kith_sql *sql, const char *function, const kith_header *he
     const bool agree = way == BY_AGREEMENT;
     const int bytes = agree ? SAMPLE_BYTES : LINE_BYTES;
     add_text_call(sql, function, header);
+    if (header->delimiter == ' ') kith_sql_add(sql, ", delim = ' '");
     kith_sql_add(sql,
                  ", all_varchar = true, parallel = false, sample_size = %d, ignore_errors = %s,"
                  " max_line_size = %d, buffer_size = %d)",
                  agree ? SAMPLE_ROWS : 1, agree ? "false" : "true", bytes, bytes);
 }
 
-void kith_header_add_reader(const kith_header *header, kith_sql *sql)
+static void add_function(const kith_header *header, kith_sql *sql)
 {
     if (header->type.format == KITH_FORMAT_PARQUET) {
         add_call(sql, "read_parquet", header);
@@ -148,6 +63,7 @@ void kith_header_add_reader(const kith_header *header, kith_sql *sql)
         kith_sql_add(sql,
                      ", auto_detect = false, delim = '%c', max_line_size = %d, buffer_size = %d",
                      header->delimiter, LINE_BYTES, LINE_BYTES);
+        if (header->commented) kith_sql_add(sql, ", null_padding = true, strict_mode = false");
     } else {
         add_call(sql, "read_ndjson", header);
     }
@@ -162,32 +78,52 @@ void kith_header_add_reader(const kith_header *header, kith_sql *sql)
     kith_sql_add(sql, "})");
 }
 
+void kith_header_add_reader(const kith_header *header, kith_sql *sql)
+{
+    add_function(header, sql);
+    for (int c = 0; c < header->count; c++) kith_sql_add(sql, c ? ", c%d" : " AS t(c%d", c);
+    kith_sql_add(sql, ")");
+}
+
+void kith_header_add_kind(const kith_header *header, kith_sql *sql)
+{
+    kith_sql_add(sql, "(CASE WHEN %s", header->delimiter ? "coalesce(c0" : "(true");
+    for (int c = 1; header->delimiter && c < header->count; c++) kith_sql_add(sql, ", c%d", c);
+    kith_sql_add(sql, ") IS NULL THEN %d", KITH_ROW_EMPTY);
+    if (header->commented)
+        kith_sql_add(sql, " WHEN starts_with(c0, '#') THEN %d", KITH_ROW_COMMENT);
+    if (header->where_column >= 0) {
+        kith_sql_add(sql, " WHEN split_part(coalesce(c%d::VARCHAR, ''), ';', 1) <> ",
+                     header->where_column);
+        kith_sql_string(sql, header->where_item);
+        kith_sql_add(sql, " THEN %d", KITH_ROW_OTHER);
+    }
+    kith_sql_add(sql, " ELSE %d END)::UTINYINT", KITH_ROW_READ);
+}
+
+void kith_header_add_sample(const kith_header *header, int64_t rows, kith_sql *sql)
+{
+    kith_sql_add(sql, " (FROM (FROM");
+    kith_header_add_reader(header, sql);
+    kith_sql_add(sql, " OFFSET %d) WHERE ", kith_header_is_row(header));
+    kith_header_add_kind(header, sql);
+    kith_sql_add(sql, " = %d LIMIT %lld)", KITH_ROW_READ, (long long)rows);
+}
+
 /* Replaces the header's columns with a query's rows of name and type. */
 static kith_status query_columns(kith_arena *arena, kith_database *database, kith_sql *sql,
                                  kith_header *header)
 {
-    KITH_SCRATCH(scratch);
-    struct ArrowArrayStream *stream;
-    KITH_TRY(kith_database_query(&scratch, database, sql, header->path, &stream));
-    header->columns = NULL;
-    header->count = header->capacity = 0;
-    for (;;) {
-        struct ArrowArray *batch;
-        KITH_TRY(kith_arrow_next(&scratch, stream, header->path, &batch));
-        if (!batch) return KITH_OK;
-        if (header->count + batch->length > MOST_COLUMNS)
-            return kith_fail(KITH_EDATA, "%s has more than %d columns", header->path, MOST_COLUMNS);
-        KITH_TRY(KITH_RESERVE(arena, &header->columns, &header->capacity,
-                              header->count + batch->length));
-        for (int64_t row = 0; row < batch->length; row++) {
-            char *cell[2];
-            for (int i = 0; i < 2; i++) {
-                const kith_text text = kith_arrow_text(batch->children[i], row);
-                KITH_TRY(kith_format(arena, &cell[i], "%.*s", text.length, text.bytes));
-            }
-            header->columns[header->count++] = (kith_header_column){cell[0], cell[1]};
-        }
-    }
+    kith_answer answer;
+    header->count = 0;
+    KITH_TRY(kith_database_ask(arena, database, sql, header->path, &answer));
+    if (answer.rows > MOST_COLUMNS)
+        return kith_fail(KITH_EDATA, "%s has more than %d columns", header->path, MOST_COLUMNS);
+    KITH_TRY(KITH_ALLOC(arena, &header->columns, answer.rows));
+    for (int64_t c = 0; c < answer.rows; c++)
+        header->columns[header->count++] =
+            (kith_header_column){kith_answer_at(&answer, c, 0), kith_answer_at(&answer, c, 1)};
+    return KITH_OK;
 }
 
 static kith_status read_parquet_header(kith_arena *arena, kith_database *database,
@@ -195,8 +131,9 @@ static kith_status read_parquet_header(kith_arena *arena, kith_database *databas
 {
     kith_sql *sql;
     KITH_TRY(kith_sql_begin(arena, &sql));
-    kith_sql_add(sql, "DESCRIBE FROM");
-    kith_header_add_reader(header, sql);
+    kith_sql_add(sql, "SELECT column_name, column_type FROM (DESCRIBE FROM");
+    add_function(header, sql);
+    kith_sql_add(sql, ")");
     return query_columns(arena, database, sql, header);
 }
 
@@ -221,7 +158,7 @@ static kith_status read_json_header(kith_arena *arena, kith_database *database,
     static const char *const limits[] = {"LIMIT 1", "LIMIT 10000", ""};
     for (int i = 0; i < KITH_COUNT(limits); i++) {
         KITH_TRY(read_json_keys(arena, database, limits[i], header));
-        if (count_found(header, consumer) == consumer->field_count) break;
+        if (kith_count_found(header, consumer) == consumer->field_count) break;
     }
     return KITH_OK;
 }
@@ -249,9 +186,9 @@ static kith_status read_text_line(kith_arena *arena, kith_database *database, de
 static bool consider_line(const kith_header *line, const kith_consumer *consumer,
                           kith_header *header)
 {
-    const bool found =
-        consumer->fields[0].name ? count_found(line, consumer) > 0 : count_named(line) > 1;
-    if (found || count_named(line) > count_named(header)) *header = *line;
+    const bool found = consumer->fields[0].name ? kith_count_found(line, consumer) > 0
+                                                : kith_count_named(line) > 1;
+    if (found || kith_count_named(line) > kith_count_named(header)) *header = *line;
     return found;
 }
 
@@ -273,33 +210,155 @@ static kith_status try_line(kith_arena *arena, kith_database *database,
                      header->path);
 }
 
-static kith_status read_text_header(kith_arena *arena, kith_database *database,
+static kith_status find_header_line(kith_arena *arena, kith_database *database,
                                     const kith_consumer *consumer, kith_header *header)
 {
+    const int first = header->title_rows;
     bool found = false;
-    for (int title_rows = 0; title_rows <= MOST_TITLE_ROWS && !found; title_rows++) {
+    for (int title_rows = first; title_rows <= first + MOST_TITLE_ROWS && !found; title_rows++) {
         const kith_status status = try_line(arena, database, consumer, title_rows, header, &found);
-        if (status == KITH_EDATA && count_named(header) > 1) break; /* a column is missing */
+        if (status == KITH_EDATA && kith_count_named(header) > 1) break; /* a column is missing */
         KITH_TRY(status);
     }
+    return KITH_OK;
+}
+
+/* "#tag" may be an id, so a file's first comment has a space after its mark. */
+static bool is_comment(const char *line, bool after_one)
+{
+    return line[0] == '#' && (after_one || !line[1] || strchr(" \t#", line[1]));
+}
+
+/* DuckDB detects no spaces between columns, and its comments also start in the middle of a line. */
+static kith_status skim_edge_list(kith_database *database, kith_header *header)
+{
+    KITH_SCRATCH(scratch);
+    kith_sql *sql;
+    kith_answer lines;
+    bool has_spaces = false, has_delimiters = false;
+    KITH_TRY(kith_sql_begin(&scratch, &sql));
+    kith_sql_add(sql, "FROM");
+    add_call(sql, "read_csv", header);
+    kith_sql_add(sql,
+                 ", header = false, auto_detect = false, delim = chr(1), quote = '', columns = "
+                 "{line: 'VARCHAR'}, parallel = false,"
+                 " strict_mode = false, ignore_errors = true, max_line_size = %d, buffer_size = "
+                 "%d) LIMIT %d",
+                 SAMPLE_BYTES, SAMPLE_BYTES, FIRST_LINES);
+    const kith_status status = kith_database_ask(&scratch, database, sql, header->path, &lines);
+    if (status != KITH_OK)
+        return status == KITH_EDATA ? KITH_OK : status; /* reading will say why */
+    for (int row = 0; row < lines.rows; row++) {
+        const char *line = kith_answer_at(&lines, row, 0);
+        const bool comment = is_comment(line, header->commented);
+        if (row == header->title_rows && (comment || (header->commented && !*line)))
+            header->commented = ++header->title_rows;
+        has_spaces |= !comment && strchr(line, ' ');
+        has_delimiters |= !comment && strpbrk(line, ",;\t|");
+    }
+    if (has_spaces && !has_delimiters) header->delimiter = ' ';
+    return KITH_OK;
+}
+
+/* The first row is an edge where one of its ends is a known id, or is spelled like one below it. */
+static kith_status starts_with_edge(kith_database *database, const kith_consumer *consumer,
+                                    kith_header *header)
+{
+    KITH_SCRATCH(scratch);
+    kith_sql *sql;
+    kith_answer alike;
+    const char *names[] = {header->columns[0].name, header->columns[1].name};
+    if (kith_find_role(header, "START_ID") >= 0) return KITH_OK;
+    for (int end = 0; end < 2; end++)
+        header->headless |=
+            (consumer->knows && consumer->knows(consumer->state, end, kith_text_of(names[end]))) ||
+            (*names[end] && !names[end][strspn(names[end], "0123456789")]);
+    if (header->headless) return KITH_OK;
+    KITH_TRY(kith_sql_begin(&scratch, &sql));
+    kith_sql_add(sql, "SELECT '' FROM (SELECT unnest([c0, c1]) AS id FROM");
+    kith_header_add_sample(header, SHAPE_ROWS, sql);
+    kith_sql_add(sql, ") WHERE " SHAPE("id") " IN (SELECT " SHAPE("unnest") " FROM unnest([");
+    for (int end = 0; end < 2; end++) {
+        kith_sql_string(sql, names[end]);
+        kith_sql_add(sql, end ? "])) LIMIT 1" : ", ");
+    }
+    const kith_status status = kith_database_ask(&scratch, database, sql, header->path, &alike);
+    header->headless = status == KITH_OK && alike.rows;
+    return status == KITH_EDATA ? KITH_OK : status;
+}
+
+static kith_status number_columns(kith_arena *arena, kith_header *header)
+{
+    for (int c = 0; c < header->count; c++)
+        KITH_TRY(kith_format(arena, (char **)&header->columns[c].name, "%d", c + 1));
+    return KITH_OK;
+}
+
+static kith_status read_text_header(kith_arena *arena, kith_database *database,
+                                    const kith_files *files, const kith_consumer *consumer,
+                                    kith_header *header)
+{
+    header->headless = files->header == KITH_HEADER_NONE;
+    if (consumer->edges) KITH_TRY(skim_edge_list(database, header));
+    if (header->headless) {
+        KITH_TRY(read_text_line(arena, database, BY_FIRST_LINE, header));
+        return number_columns(arena, header);
+    }
+    const int comments = header->title_rows;
+    KITH_TRY(find_header_line(arena, database, consumer, header));
     if (header->count == 0)
         return kith_fail(KITH_EDATA, "%s is empty, or not UTF-8 text: a table needs a header row",
                          header->path);
-    if (found && header->title_rows)
+    if (consumer->edges && !consumer->fields->name && header->count > 1 &&
+        files->header == KITH_HEADER_LIKELY && !files->header_file)
+        KITH_TRY(starts_with_edge(database, consumer, header));
+    if (header->headless) {
+        kith_note("%s: took '%.*s' and '%.*s' in row %d for an edge; if they are a header, add "
+                  "\"header\": true to graph.json",
+                  header->path, KITH_SHOW(kith_text_of(header->columns[0].name)),
+                  KITH_SHOW(kith_text_of(header->columns[1].name)), header->title_rows + 1);
+        return number_columns(arena, header);
+    }
+    if (header->title_rows > comments && kith_count_found(header, consumer))
         kith_note("%s: took row %d for the header", header->path, header->title_rows + 1);
     return KITH_OK;
 }
 
-kith_status kith_header_read(kith_arena *arena, kith_database *database, const char *path,
-                             const kith_consumer *consumer, kith_header *header)
+static kith_status read_columns(kith_arena *arena, kith_database *database, const kith_files *files,
+                                const kith_consumer *consumer, kith_header *header)
 {
-    *header = (kith_header){.path = path, .type = kith_file_type_of(path)};
-    if (kith_path_ends_with(path, ".json")) header->type.format = KITH_FORMAT_JSONL;
+    if (kith_path_ends_with(header->path, ".json")) header->type.format = KITH_FORMAT_JSONL;
     if (header->type.format == KITH_FORMAT_PARQUET)
-        KITH_TRY(read_parquet_header(arena, database, header));
-    else if (header->type.format == KITH_FORMAT_JSONL)
-        KITH_TRY(read_json_header(arena, database, consumer, header));
-    else
-        KITH_TRY(read_text_header(arena, database, consumer, header));
-    return header->count ? match_fields(arena, header, consumer) : KITH_OK;
+        return read_parquet_header(arena, database, header);
+    if (header->type.format == KITH_FORMAT_JSONL)
+        return read_json_header(arena, database, consumer, header);
+    return read_text_header(arena, database, files, consumer, header);
+}
+
+kith_status kith_header_read(kith_arena *arena, kith_database *database, const kith_files *files,
+                             int64_t file, const kith_consumer *consumer, kith_header *header)
+{
+    const char *path = files->paths[file],
+               *named_in = files->header_file ? files->header_file : path;
+    *header = (kith_header){
+        .path = named_in, .type = kith_file_type_of(named_in), .where_column = KITH_NO_COLUMN};
+    KITH_TRY(read_columns(arena, database, files, consumer, header));
+    if (header->count == 0) return KITH_OK;
+    KITH_TRY(kith_match_fields(arena, header, consumer));
+    if (files->where_column) {
+        kith_header filter = *header;
+        KITH_TRY(kith_match_fields(
+            arena, &filter,
+            &(kith_consumer){&(kith_field){.name = files->where_column}, .field_count = 1}));
+        header->where_column = *filter.column_of_field;
+        header->where_item = files->where_item;
+    }
+    if (!files->header_file) return KITH_OK;
+    if (!header->delimiter)
+        return kith_fail(KITH_EDATA, "%s must be delimited text, to be a header", named_in);
+    header->path = path;
+    header->type.compression = kith_file_type_of(path).compression;
+    header->title_rows = 0;
+    header->headless = true;
+    return KITH_OK;
 }

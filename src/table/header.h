@@ -13,18 +13,34 @@ typedef struct {
 typedef struct {
     const char *path;
     kith_file_type type;
-    char delimiter; /* of delimited text; otherwise zero */
-    int title_rows; /* the lines above the header of delimited text */
+    char delimiter;   /* of delimited text; otherwise zero */
+    int title_rows;   /* the lines above the header of delimited text */
+    bool headless;    /* its rows follow those lines at once */
+    bool commented;   /* it starts with comments, so any line that starts with # is one */
+    int where_column; /* see kith_files; or negative */
+    const char *where_item;
     kith_header_column *columns;
-    int64_t count, capacity; /* no columns: JSON Lines with no rows */
+    int64_t count; /* no columns: JSON Lines with no rows */
     int *column_of_field;
 } kith_header;
 
-/* Fails, listing the columns, when a field has none. A name that is not there as given may differ
- * in case, in spaces around it, and between space, hyphen and underscore. */
+/* Of one of the files. Fails, listing the columns, when a field has none. */
 KITH_NODISCARD kith_status kith_header_read(kith_arena *arena, kith_database *database,
-                                            const char *path, const kith_consumer *consumer,
-                                            kith_header *header);
+                                            const kith_files *files, int64_t file,
+                                            const kith_consumer *consumer, kith_header *header);
 
-/* Adds the table function that reads the file's columns. Delimited text starts with its header. */
+static inline bool kith_header_is_row(const kith_header *header)
+{
+    return header->delimiter && !header->headless;
+}
+
+/* Adds a table of the file's columns, as c0, c1 and so on. It starts with any header row. */
 void kith_header_add_reader(const kith_header *header, kith_sql *sql);
+
+/* Adds a number for that table's rows: their kith_row_kind. */
+void kith_header_add_kind(const kith_header *header, kith_sql *sql);
+
+#define KITH_ALL_ROWS (INT64_MAX / 4)
+
+/* Adds a subquery of the first rows that are read. */
+void kith_header_add_sample(const kith_header *header, int64_t rows, kith_sql *sql);

@@ -151,6 +151,26 @@ static void convert(const kith_npy *array, kith_dtype dtype, void *out)
         }
 }
 
+kith_status kith_npy_matrix(kith_arena *arena, const kith_npy *array, kith_dense *matrix)
+{
+    if (array->kind == 'S' || array->kind == 'U' || array->cols == 0)
+        return kith_fail(KITH_EDATA, "%s holds no numbers", array->source);
+
+    const kith_dtype dtype = array->kind == 'f' && array->item_bytes == 2 ? KITH_F16 : KITH_F32;
+    *matrix = (kith_dense){array->rows, array->cols, dtype, array->data};
+    if (array->kind != 'f' || array->item_bytes == 8 || array->by_column ||
+        (uintptr_t)array->data % sizeof(float)) {
+        void *copy;
+        KITH_TRY(
+            kith_alloc(arena, (void *)&copy, array->rows * array->cols, kith_dtype_bytes(dtype)));
+        convert(array, dtype, copy);
+        matrix->data = copy;
+    }
+    const int64_t bad = kith_first_not_finite(matrix->data, dtype, array->rows * array->cols);
+    return bad < 0 ? KITH_OK
+                   : kith_npy_fail_not_finite(array->source, bad / array->cols, bad % array->cols);
+}
+
 kith_status kith_npy_read(kith_arena *arena, const char *path, kith_dense *matrix)
 {
     const void *file;
@@ -158,22 +178,9 @@ kith_status kith_npy_read(kith_arena *arena, const char *path, kith_dense *matri
     kith_npy array;
     KITH_TRY(kith_map_file(arena, path, &file, &size));
     KITH_TRY(kith_npy_parse(path, file, size, &array));
-    if (array.kind == 'S' || array.kind == 'U' || array.cols == 0)
-        return kith_fail(KITH_EDATA, "%s holds no numbers", path);
-
-    const kith_dtype dtype = array.kind == 'f' && array.item_bytes == 2 ? KITH_F16 : KITH_F32;
-    *matrix = (kith_dense){array.rows, array.cols, dtype, array.data};
-    if (array.kind != 'f' || array.item_bytes == 8 || array.by_column ||
-        (uintptr_t)array.data % sizeof(float)) {
-        void *copy;
-        KITH_TRY(
-            kith_alloc(arena, (void *)&copy, array.rows * array.cols, kith_dtype_bytes(dtype)));
-        convert(&array, dtype, copy);
-        kith_release(arena, file);
-        matrix->data = copy;
-    }
-    const int64_t bad = kith_first_not_finite(matrix->data, dtype, array.rows * array.cols);
-    return bad < 0 ? KITH_OK : kith_npy_fail_not_finite(path, bad / array.cols, bad % array.cols);
+    KITH_TRY(kith_npy_matrix(arena, &array, matrix));
+    if (matrix->data != array.data) kith_release(arena, file);
+    return KITH_OK;
 }
 
 kith_status kith_npy_fail_not_finite(const char *path, int64_t row, int64_t col)

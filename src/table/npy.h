@@ -27,7 +27,9 @@ typedef struct {
     const void *data; /* row-major and finite */
 } kith_dense;
 
-/* A file that already has the right layout is mapped, not copied. */
+/* An array that already has the right layout is not copied, and such a file is only mapped. */
+KITH_NODISCARD kith_status kith_npy_matrix(kith_arena *arena, const kith_npy *array,
+                                           kith_dense *matrix);
 KITH_NODISCARD kith_status kith_npy_read(kith_arena *arena, const char *path, kith_dense *matrix);
 
 /* The first of these float16 or float32 values that is NaN or infinite, or -1. */

@@ -1,7 +1,5 @@
 #include "table/npz.h"
 
-#include "table/npy.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +56,15 @@ static kith_status read_member(kith_arena *arena, zip_t *archive, const char *pa
         zip_fread(member, &beyond, 1) != 0)
         return kith_fail(KITH_EDATA, "%s is damaged: %s", path, zip_file_strerror(member));
     return kith_npy_parse(path, bytes, about.size, array);
+}
+
+kith_status kith_npz_array(kith_arena *arena, const char *path, const char *name, kith_npy *array)
+{
+    zip_t *archive;
+    *array = (kith_npy){0};
+    KITH_TRY(open_archive(arena, path, &archive));
+    return zip_name_locate(archive, name, 0) < 0 ? KITH_OK
+                                                 : read_member(arena, archive, path, name, array);
 }
 
 static int64_t length_of(const kith_npy *array)

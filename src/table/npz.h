@@ -1,12 +1,15 @@
 /* SciPy's sparse matrices, as scipy.sparse.save_npz writes them. */
 #pragma once
 
-#include "base/array.h"
-#include "base/memory.h"
+#include "table/npy.h"
 
 /* Reads a CSR matrix. Its values are finite and its indices rise strictly within a row: repeated
  * entries are summed, as SciPy would. */
 KITH_NODISCARD kith_status kith_npz_read(kith_arena *arena, const char *path, kith_csr *matrix);
+
+/* One array, by its name with the ending. Its data is NULL where the file has none of that name. */
+KITH_NODISCARD kith_status kith_npz_array(kith_arena *arena, const char *path, const char *name,
+                                          kith_npy *array);
 
 /* A whole .npy file in memory. */
 typedef struct {

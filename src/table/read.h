@@ -8,3 +8,6 @@
 /* Reads the files in order, as one table. Each has its own header and format. */
 KITH_NODISCARD kith_status kith_table_read(kith_database *database, const kith_files *files,
                                            const kith_consumer *consumer);
+
+/* Gives SQL the macros by which text becomes numbers, times, items and vectors: see read.c. */
+KITH_NODISCARD kith_status kith_table_define_casts(kith_database *database);

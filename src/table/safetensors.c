@@ -145,6 +145,12 @@ static kith_status not_a_model(const char *path)
     return kith_fail(KITH_EDATA, "%s is not a kith model, or its header is damaged", path);
 }
 
+static kith_status parse(const kith_archive *archive, kith_string text, size_t flags, json_t **out)
+{
+    const kith_status status = kith_json_parse(archive->arena, text, flags, 1, out);
+    return status == KITH_EDATA ? not_a_model(archive->path) : status;
+}
+
 kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive *out)
 {
     const char *file;
@@ -156,9 +162,9 @@ kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive 
     if (length == 0 || length > bytes - LENGTH_BYTES || length > MOST_HEADER_BYTES)
         return not_a_model(path);
 
-    json_t *header = json_loadb(file + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, NULL);
-    if (!header) return not_a_model(path);
-    KITH_TRY(kith_json_own(arena, header, &header));
+    json_t *header;
+    KITH_TRY(
+        parse(out, (kith_string){file + LENGTH_BYTES, length}, JSON_REJECT_DUPLICATES, &header));
     const char *format, *version, *stored_sum = "", *about = "";
     if (json_unpack(header, "{s{ss ss s?s s?s}}", "__metadata__", "format", &format, "version",
                     &version, "checksum", &stored_sum, "kith", &about) != 0 ||
@@ -175,6 +181,5 @@ kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive 
     set_checksum(out, about);
     if (strcmp(out->checksum, stored_sum) != 0)
         return kith_archive_damaged(out, "its checksum is wrong");
-    json_t *parsed = json_loads(about, JSON_ALLOW_NUL, NULL);
-    return parsed ? kith_json_own(arena, parsed, &out->about) : not_a_model(path);
+    return parse(out, (kith_string){about, strlen(about)}, JSON_ALLOW_NUL, &out->about);
 }

@@ -101,6 +101,8 @@ static void add_column(kith_sql *sql, const kith_table_column *column, int c,
 {
     if (column->strings)
         kith_sql_add(sql, "nullif(c%d, '')", c);
+    else if (column->width)
+        kith_sql_add(sql, "c%d::%s[]", c, column->bytes ? "UTINYINT" : "FLOAT");
     else /* Widened as it is, a float's 0.1 would reach JSON as 0.10000000149. */
         kith_sql_add(sql, "nullif(c%d, 'nan'::FLOAT)%s", c,
                      format == KITH_FORMAT_JSONL ? "::VARCHAR::DOUBLE" : "");

@@ -10,6 +10,8 @@ typedef struct {
     const kith_strings *strings; /* a string per row; an empty one is written as an empty cell */
     const float *floats;         /* row r is floats[r * stride]; NaN is an empty cell */
     int64_t stride;
+    int64_t width; /* unless zero, each cell is a list of this many floats */
+    bool bytes;    /* which are whole, and below 256 */
 } kith_table_column;
 
 /* Fails with KITH_EUSAGE, listing the formats, unless the name asks for one that kith writes. */

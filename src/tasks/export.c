@@ -30,7 +30,7 @@ static kith_status export(const kith_task *task)
         return kith_fail(KITH_EDATA, "%s is not a condensed graph: see kith condense",
                          task->inputs[0]);
     if (real) {
-        KITH_TRY(kith_task_check_apart(task, real));
+        KITH_TRY(kith_check_apart(task->output, real));
         KITH_TRY(kith_graph_open(task->arena, real, &stored));
         KITH_TRY(
             kith_lens_apply(task->arena, course.device, course.lens, &stored, false, &encoded));

@@ -4,14 +4,20 @@
 #include "tasks/task.h"
 
 static const kith_option import_options[] = {
-    {"split", KITH_OPTION_TEXT, NULL, "COLUMN", .help = "the column to take the split from"},
+    KITH_LIST(
+        "nodes", "FILE",
+        "in place of SOURCE: a table of nodes, whose columns kith infers; once for each type"),
+    KITH_LIST("edges", "FILE", "likewise a table of edges; once for each relation"),
+    KITH_TEXT("label", "COLUMN", "with --nodes: the column to predict"),
+    KITH_TEXT("id", "COLUMN", "with --nodes: the column of ids"),
+    KITH_TEXT("split", "COLUMN", "the column, or the OGB folder, to take the split from"),
     {"skip-dangling", KITH_OPTION_FLAG,
      .help = "drop and count edges to unknown ids, instead of failing"},
     {0},
 };
 
 const kith_operation kith_import_operation = {
-    "import", "turn a graph.json and its tables into a graph",       {"SOURCE"},
+    "import", "turn tables, a graph.json or an OGB folder into a graph", {"[SOURCE]"},
     "GRAPH",  {import_options, kith_seed_options, kith_job_options},
 };
 
@@ -28,7 +34,16 @@ static kith_status import(const kith_task *task)
         .split_column = kith_option_text(task->options, "split"),
         .skip_dangling = kith_option_flag(task->options, "skip-dangling"),
         .seed = (uint64_t)kith_option_integer(task->options, "seed"),
+        .nodes = kith_option_list(task->options, "nodes"),
+        .edges = kith_option_list(task->options, "edges"),
+        .id = kith_option_text(task->options, "id"),
+        .label = kith_option_text(task->options, "label"),
+        .report = task->report,
     };
+    if (task->inputs[0] ? settings.nodes || settings.edges || settings.id || settings.label
+                        : !settings.nodes && !settings.edges)
+        return kith_fail(KITH_EUSAGE, "import needs a path for SOURCE, or else --nodes or --edges; "
+                                      "--label and --id go with those");
     KITH_TRY(kith_import_graph(task->inputs[0], task->output, &settings));
     return describe_graph(task, task->output);
 }

@@ -40,10 +40,11 @@ const kith_option kith_course_options[] = {
 const kith_operation *kith_operation_at(size_t index)
 {
     static const kith_operation *const operations[] = {
-        &kith_import_operation,   &kith_info_operation,    &kith_synth_operation,
-        &kith_train_operation,    &kith_predict_operation, &kith_eval_operation,
-        &kith_condense_operation, &kith_search_operation,  &kith_export_operation,
-        &kith_distill_operation,  &kith_serve_operation,   &kith_selftest_operation,
+        &kith_import_operation,   &kith_info_operation,     &kith_synth_operation,
+        &kith_train_operation,    &kith_predict_operation,  &kith_eval_operation,
+        &kith_condense_operation, &kith_search_operation,   &kith_export_operation,
+        &kith_distill_operation,  &kith_serve_operation,    &kith_embed_operation,
+        &kith_cleora_operation,   &kith_selftest_operation,
     };
     return index < (size_t)KITH_COUNT(operations) ? operations[index] : NULL;
 }
@@ -77,25 +78,18 @@ void kith_report_free(char *report)
     free(report);
 }
 
-kith_status kith_task_check_apart(const kith_task *task, const char *input)
-{
-    if (!task->output || !kith_paths_overlap(task->output, input)) return KITH_OK;
-    return kith_fail(KITH_EUSAGE, "the output %s would overwrite the input %s", task->output,
-                     input);
-}
-
 static kith_status check_paths(const kith_operation *operation, const kith_task *task)
 {
-    if (operation->output && (!task->output || !*task->output))
+    if (operation->output && (task->output ? !*task->output : *operation->output != '['))
         return kith_fail(KITH_EUSAGE, "%s needs a path for its output %s", operation->name,
                          operation->output);
     for (int i = 0; operation->inputs[i]; i++) {
         const char *input = task->inputs[i];
-        if (!input || !*input)
+        if (input ? !*input : *operation->inputs[i] != '[')
             return kith_fail(KITH_EUSAGE, "%s needs a path for %s", operation->name,
                              operation->inputs[i]);
         /* A graph may be imported into the folder of its tables. */
-        if (operation != &kith_import_operation) KITH_TRY(kith_task_check_apart(task, input));
+        if (operation != &kith_import_operation) KITH_TRY(kith_check_apart(task->output, input));
     }
     return KITH_OK;
 }
@@ -124,7 +118,9 @@ kith_status kith_task_run(const kith_operation *operation, kith_task task,
     KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
     KITH_TRY(kith_json_set(task.report, "seconds", json_real(kith_now() - started)));
     if (!report) return KITH_OK;
-    *report = json_dumps(task.report, JSON_REAL_PRECISION(15));
+    char *text;
+    KITH_TRY(kith_json_text(&arena, task.report, JSON_REAL_PRECISION(15), &text));
+    *report = strdup(text);
     return *report ? KITH_OK : kith_fail(KITH_ENOMEM, "out of memory");
 }
 
@@ -187,7 +183,7 @@ kith_status kith_task_course(const kith_task *task, kith_course *course)
     KITH_TRY(kith_graph_open(task->arena, task->inputs[0], graphs));
     KITH_TRY(kith_lens_open(task->arena, graphs, &course->lens));
     if (!path || graphs->labels.type < 0) return KITH_OK; /* training refuses the latter */
-    KITH_TRY(kith_task_check_apart(task, path));
+    KITH_TRY(kith_check_apart(task->output, path));
     KITH_TRY(kith_graph_open(task->arena, path, &stored));
     KITH_TRY(kith_schema_of(task->arena, graphs, &schema));
     course->valid = &graphs[1];

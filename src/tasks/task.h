@@ -16,7 +16,7 @@ typedef struct {
 extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
     kith_train_operation, kith_predict_operation, kith_eval_operation, kith_selftest_operation,
     kith_condense_operation, kith_search_operation, kith_export_operation, kith_distill_operation,
-    kith_serve_operation;
+    kith_serve_operation, kith_embed_operation, kith_cleora_operation;
 
 /* Tables that several operations include. */
 extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[],
@@ -25,9 +25,6 @@ extern const kith_option kith_job_options[], kith_device_options[], kith_course_
 /* Checks the task's paths and options, runs body as a job, and hands over the report. */
 KITH_NODISCARD kith_status kith_task_run(const kith_operation *operation, kith_task task,
                                          kith_status (*body)(const kith_task *), char **report);
-
-/* For an input that an option names. */
-KITH_NODISCARD kith_status kith_task_check_apart(const kith_task *task, const char *input);
 
 KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device **device);
 

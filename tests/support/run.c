@@ -20,6 +20,8 @@ static kith_status call(const char *name, const char *const *inputs, const char 
     if (strcmp(name, "export") == 0) return kith_export(inputs[0], output, options, text);
     if (strcmp(name, "distill") == 0)
         return kith_distill(inputs[0], inputs[1], output, options, text);
+    if (strcmp(name, "embed") == 0) return kith_embed(inputs[0], output, options, text);
+    if (strcmp(name, "cleora") == 0) return kith_cleora(options, text);
     assert_string_equal(name, "predict");
     return kith_predict(inputs[0], inputs[1], output, options, text);
 }
@@ -51,7 +53,9 @@ kith_status run_with_listener(kith_listener listener, void *user, const char *li
         } else if (word[0] == '-') {
             const kith_option *option = kith_operation_option(options->operation, word + 2);
             const bool flag = option && option->type == KITH_OPTION_FLAG;
-            KITH_TRY(kith_options_set(options, word + 2, flag ? "true" : next_word(&rest)));
+            char *value = flag ? test_format("true") : next_word(&rest);
+            for (char *space = value; space && (space = strchr(space, '~'));) *space = ' ';
+            KITH_TRY(kith_options_set(options, word + 2, value));
         } else {
             inputs[inputs[0] != NULL] = word;
         }

@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "support/expect.h"
 
-/* As "train g -o m --width 8", with no spaces inside an argument. It runs on one thread unless the
- * line says otherwise. */
+/* As "train g -o m --width 8", with ~ for a space in an option's value. It runs on one thread
+ * unless the line says otherwise. */
 kith_status run(const char *format, ...) KITH_PRINTF(1);
 kith_status run_with_listener(kith_listener listener, void *user, const char *line);
 

@@ -1,0 +1,25 @@
+/* The folders of the Open Graph Benchmark's node data sets. Ids and classes are their numbers. */
+#pragma once
+
+#include "import/importer.h"
+
+typedef struct kith_ogb {
+    bool typed;
+    const char *split;  /* the folder of one */
+    const char *arrays; /* raw/data.npz in the binary layout; or NULL */
+} kith_ogb;
+
+bool kith_path_is_ogb(const char *path);
+
+/* split names one of the folders under split/, or is NULL for the first. */
+KITH_NODISCARD kith_status kith_ogb_schema(kith_arena *arena, kith_database *database,
+                                           const char *folder, const char *split,
+                                           kith_schema *schema);
+
+/* A file of the folder, by its name without .csv.gz; none where it is missing. */
+KITH_NODISCARD kith_status kith_ogb_file(kith_arena *arena, const char *folder, const char *name,
+                                         kith_files *files);
+
+/* In place of kith_import_nodes; and of kith_import_edges in the binary layout. */
+KITH_NODISCARD kith_status kith_ogb_nodes(kith_importer *importer, int type);
+KITH_NODISCARD kith_status kith_ogb_edges(kith_importer *importer, kith_edge_buffer *edges);
