@@ -3,7 +3,13 @@
 import sys
 from pathlib import Path
 
-from bench import condense_contests, gnn_contests, serving_contests, sketch_contests
+from bench import (
+    condense_contests,
+    gnn_contests,
+    import_contests,
+    serving_contests,
+    sketch_contests,
+)
 from bench.contest import HEADER, hold
 from bench.endurance import endurance
 from bench.latency import latency
@@ -14,6 +20,7 @@ CONTESTS = (
     | gnn_contests.CONTESTS
     | condense_contests.CONTESTS
     | serving_contests.CONTESTS
+    | import_contests.CONTESTS
 )
 STUDIES = {"latency": latency, "endurance": endurance}
 NAMES = [*CONTESTS, *STUDIES]

@@ -81,8 +81,18 @@ static int dispatch(int count, char **arguments)
     return code;
 }
 
+/* Jansson's parser overruns its buffer when that cannot grow, so it must not go on. */
+static void *allocate_or_exit(size_t bytes)
+{
+    void *block = malloc(bytes);
+    if (block) return block;
+    fputs("kith: out of memory\n", stderr);
+    _Exit(EXIT_BAD_DATA);
+}
+
 int main(int count, char **arguments)
 {
+    json_set_alloc_funcs(allocate_or_exit, free);
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
     const int code = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) == 0 && !ferror(stdout)) return code;

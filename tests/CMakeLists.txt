@@ -18,7 +18,7 @@ foreach(program IN LISTS programs)
                        ENVIRONMENT ASAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/asan.supp)
 endforeach()
 
-foreach(name malloc posix_memalign vasprintf open_memstream mmap kith_task_run)
+foreach(name malloc posix_memalign vasprintf open_memstream mmap json_loadb kith_task_run)
   target_link_options(test_faults PRIVATE -Wl,--wrap=${name})
 endforeach()
 

@@ -21,7 +21,7 @@ static const char *const commands[][2] = {
     {"import --nodes nodes.csv --edges edges.csv --label label -o out/g", "out/g/manifest.json"},
     {"synth -o out/tables --scale 0.000001", "out/tables/graph.json"},
     {"train graph -o out/m --steps 2 --width 8 --content-width 4 --cleora-width 8", "out/m"},
-    {"train graph -o out/m --model gat --steps 2 --width 8", "out/m"},
+    {"train graph -o out/m --model gat --batch 16 --steps 2 --width 8", "out/m"},
     {"predict model graph -o out/p.csv --probabilities", "out/p.csv"},
     {"predict model graph -o out/p.parquet --int8 --prune 0.5", "out/p.parquet"},
     {"distill model graph -o out/m --student neighbours --steps 2 --width 8 --content-width 4 "
@@ -59,6 +59,18 @@ WRAP(int, vasprintf, -1, (char **out, const char *format, va_list list), (out, f
 WRAP(FILE *, open_memstream, NULL, (char **text, size_t *size), (text, size))
 WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int use, int flags, int file, off_t offset),
      (at, size, use, flags, file, offset))
+
+/* Jansson's parser overruns its buffer when that cannot grow, so a parse fails as a whole. */
+__typeof__(json_loadb) __real_json_loadb, __wrap_json_loadb;
+json_t *__wrap_json_loadb(const char *text, size_t size, size_t flags, json_error_t *error)
+{
+    const bool was_armed = armed;
+    if (error && fails()) return *error = (json_error_t){0}, NULL;
+    armed = false;
+    json_t *value = __real_json_loadb(text, size, flags, error);
+    armed = was_armed;
+    return value;
+}
 
 /* So that the test's own allocations are spared. */
 __typeof__(kith_task_run) __real_kith_task_run, __wrap_kith_task_run;
@@ -118,12 +130,12 @@ TEST(when_an_allocation_fails)
     for (int c = 0; c < KITH_COUNT(commands); c++) {
         const output first = first_output(c);
         const int64_t all = made;
-        int64_t failures = 0;
+        int64_t lead = 0; /* of failures over successes */
         for (failing = 1; failing <= all; failing += 1 + all / tries) {
-            failures += run("%s", commands[c][0]) != KITH_OK;
+            lead += run("%s", commands[c][0]) == KITH_OK ? -1 : 1;
             assert_unchanged(&first);
         }
-        assert_true(failures > kith_min(all, tries) / 2);
+        assert_true(lead > 0);
     }
     failing = 0;
 }
