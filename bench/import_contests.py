@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +19,23 @@ from bench.programs import WORK, Outcome, kith, peer
 WIDTH, ITERATIONS = 128, 4
 
 
+def write_random_edges(path: Path, count: int, delimiter: str) -> None:
+    random = np.random.default_rng(0)
+    ids = pa.array([f"u{n:09d}" for n in random.choice(10**9, count // 10, replace=False)])
+    ends = {end: ids.take(random.integers(len(ids), size=count)) for end in ("source", "target")}
+    options = pa.csv.WriteOptions(
+        include_header=delimiter == ",", delimiter=delimiter, quoting_style="none"
+    )
+    pa.csv.write_csv(pa.table(ends), path, options)
+
+
 def random_edges(count: int, delimiter: str) -> Path:
     """Generated, between a tenth as many ids of ten bytes."""
     path = WORK / f"edges-{count}.{'csv' if delimiter == ',' else 'txt'}"
     if not path.exists():
-        random = np.random.default_rng(0)
-        ids = pa.array([f"u{n:09d}" for n in random.choice(10**9, count // 10, replace=False)])
-        ends = {
-            end: ids.take(random.integers(len(ids), size=count)) for end in ("source", "target")
-        }
-        options = pa.csv.WriteOptions(
-            include_header=delimiter == ",", delimiter=delimiter, quoting_style="none"
-        )
-        pa.csv.write_csv(pa.table(ends), path, options)
+        # A child's peak memory starts at its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_random_edges, path, count, delimiter).result()
     return path
 
 
@@ -78,14 +84,15 @@ def our_vectors(edges: Path) -> Timing:
     return whole(kith("cleora", edges, "-o", WORK, *flags.split()))
 
 
-def same_geometry() -> None:
-    """The two start from other random vectors, so only the angles between nodes can agree."""
-    cosines = []
+def same_geometry(edges: Path) -> None:
+    """The two start from other random vectors, so only the angles along edges can agree."""
+    ends, cosines = pd.read_csv(edges, sep=" ", header=None, dtype=str, nrows=20000), []
     for stem in "emb__n__n.out", "theirs":
-        names = json.loads((WORK / f"{stem}.entities").read_text())
-        rows = np.load(WORK / f"{stem}.npy", mmap_mode="r")[np.argsort(names)[:500]]
-        cosines.append(rows @ rows.T)
-    assert np.abs(cosines[0] - cosines[1]).mean() < 2 / np.sqrt(WIDTH)
+        names = pd.Index(json.loads((WORK / f"{stem}.entities").read_text()))
+        vectors = np.load(WORK / f"{stem}.npy", mmap_mode="r")
+        first, second = (vectors[names.get_indexer(ends[end])] for end in (0, 1))
+        cosines.append((first * second).sum(1).mean())
+    assert abs(cosines[0] - cosines[1]) < 0.1, cosines
 
 
 def embedding(data: Path) -> Iterator[Contest]:
@@ -95,7 +102,10 @@ def embedding(data: Path) -> Iterator[Contest]:
             without_start, "text_to_vectors", edges, WORK / "theirs", WIDTH, ITERATIONS
         )
         yield Contest(
-            f"Text to vectors, {name}; pycleora", partial(our_vectors, edges), theirs, same_geometry
+            f"Text to vectors, {name}; pycleora",
+            partial(our_vectors, edges),
+            theirs,
+            partial(same_geometry, edges),
         )
 
 

@@ -2,6 +2,8 @@
 
 #include "graph/csr.h"
 
+static const uint64_t AHEAD = 16;
+
 /* Zero is an empty one. It only counts until its arrays are there. */
 typedef struct {
     int64_t count;
@@ -16,6 +18,7 @@ typedef struct {
     uint32_t *nodes[2]; /* per entity of the line's sides */
     edge_pile direct, to_sums, from_sums;
     int64_t sums;
+    double *loops; /* per node */
 } builder;
 
 static void add(edge_pile *pile, uint32_t from, uint32_t to, float weight)
@@ -43,7 +46,11 @@ static double combinations(const kith_hyperedges *all, int64_t line)
 static void meet(builder *b, uint32_t *numbers, int side, uint64_t at, double times)
 {
     kith_pair *pair = b->pair;
-    const uint32_t code = pair->sides[side]->codes[at];
+    const uint32_t *codes = pair->sides[side]->codes, code = codes[at];
+    if (at + 2 * AHEAD < pair->sides[side]->offset[b->all->lines]) {
+        __builtin_prefetch(&numbers[codes[at + 2 * AHEAD]]);
+        __builtin_prefetch(&pair->entities[kith_max(numbers[codes[at + AHEAD]], 1) - 1]);
+    }
     if (!numbers[code]) {
         pair->entities[pair->count] = (struct kith_entity){code, .side = (uint8_t)side};
         numbers[code] = (uint32_t)++pair->count;
@@ -103,7 +110,7 @@ static void add_side(builder *b, int64_t line, int side)
             if (to[i] != from[j])
                 add(&b->direct, to[i], from[j], weight);
             else if (b->direct.from)
-                b->pair->entities[to[i]].loop += weight;
+                b->loops[to[i]] += weight;
         }
     }
 }
@@ -116,8 +123,8 @@ static void add_lines(builder *b)
         for (int side = 0; side < 1 + (b->pair->sides[0] != b->pair->sides[1]); side++)
             add_side(b, line, side);
     for (uint32_t node = 0; node < b->pair->count; node++)
-        if (!b->direct.from || b->pair->entities[node].loop > 0)
-            add(&b->direct, node, node, (float)b->pair->entities[node].loop);
+        if (!b->direct.from || b->loops[node] > 0)
+            add(&b->direct, node, node, (float)b->loops[node]);
 }
 
 static kith_status group(kith_arena *arena, const edge_pile *pile, int64_t rows, int64_t cols,
@@ -137,6 +144,7 @@ kith_status kith_pair_build(kith_arena *arena, const kith_hyperedges *all, kith_
     builder b = {all, .pair = pair};
     edge_pile *const piles[] = {&b.direct, &b.to_sums, &b.from_sums};
     KITH_TRY(number_entities(arena, &scratch, &b));
+    KITH_TRY(KITH_ALLOC(&scratch, &b.loops, pair->count));
     add_lines(&b);
     for (int i = 0; i < KITH_COUNT(piles); i++) {
         KITH_TRY(KITH_ALLOC(&scratch, &piles[i]->from, piles[i]->count));

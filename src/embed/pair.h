@@ -14,7 +14,7 @@ typedef struct {
         uint32_t code;
         uint8_t side;
         bool written;
-        double occurrences, loop;
+        double occurrences;
     } *entities;
 
     kith_walk walk;

@@ -1,6 +1,7 @@
 #include "import/importer.h"
 
 #include "base/job.h"
+#include "import/infer.h"
 #include "import/names.h"
 
 #include <math.h>
@@ -159,8 +160,9 @@ static kith_status take_edges(void *state, const kith_block *block)
     edge_reader *reader = state;
     kith_edge_buffer *edges = reader->edges;
     KITH_TRY(look_up_ends(reader, block));
-    if (block->below_header && !reader->schema->columns[0] && !reader->schema->files.header &&
-        !is_listed(reader, 0) && !is_listed(reader, 1))
+    if (block->below_header && !kith_is_called(block->cells[0].name, "source* src* from*") &&
+        !reader->schema->columns[0] && !reader->schema->files.header && !is_listed(reader, 0) &&
+        !is_listed(reader, 1))
         kith_note("%s: took '%.*s' and '%.*s' for a header; if they are an edge, add \"header\": "
                   "false to graph.json",
                   block->source, KITH_SHOW(kith_text_of(block->cells[0].name)),
