@@ -45,6 +45,7 @@ TEST(a_step_is_a_node_plus_its_scaled_neighbours)
     assert_ok(run("embed g -o v.npy --start start.csv --iterations 1 --normalise symmetric"));
     assert_along(rows_of("v.npy") + 2, 1 / sqrt(4), 3 / sqrt(12));
     assert_fails(run("embed g -o v.npy --start v.npy"), KITH_EUSAGE, "would overwrite the input");
+    assert_fails(run("embed g -o v.csv --save ./v.csv"), KITH_EUSAGE, "both be written");
     assert_fails(run("embed g -o v.bin"), KITH_EUSAGE, "word2vec");
 }
 

@@ -164,11 +164,16 @@ TEST(a_first_edge_is_not_lost_as_a_header)
         "#from,to\n1,2\n2,3\n",
         "# A graph, with\tmarks\n\n#\n# From\tTo\n1\tC#\n#in\tthe\tmiddle\n# short\nC#\t3\n",
         "\xef\xbb\xbf# x y\n1 2\n2 3\n",
-        "Edges of May\n1,2\n2,3\n"};
+        "Edges of May\n1,2\n2,3\n",
+        "% sym\n1 2\n% \"a\n  2    3 \n",
+        "  1   2\n  2   3\n",
+        "# x\n\"a\",\"b\"\nb,c\n"};
     for (int i = 0; i < KITH_COUNT(lists); i++) {
         assert_ok(import_edges_alone("", lists[i]));
         assert_csr(&graph.relations[0].forward.edges, "1|2|");
     }
+    assert_fails(import_edges_alone("", "# x\n1 2\n2 3 4\n"), KITH_EDATA,
+                 "[2 3 4] does not have the 2 columns");
     begin_job(1);
     assert_ok(import_edges_alone("", "a,b\nc,d\n"));
     assert_contains(job_notes(), "took 'a' and 'b' for a header");

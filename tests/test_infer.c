@@ -56,7 +56,7 @@ TEST(kinds_are_inferred_and_no_id_label_or_split_is_a_feature)
         "age=number zip=category city=category bio=text likes=tags place=dense device_id=category");
     assert_contains(reported_notes(), "left out 'topic_code', which looks like a label");
     assert_contains(reported_notes(), "took 'Person ID' as \"id\"");
-    assert_near(reported_number("nodes.people.splits.valid"), 10, 0);
+    assert_near(reported_number("nodes.node.splits.valid"), 10, 0);
     assert_int_equal(graph.clock, KITH_CLOCK_CALENDAR);
     assert_near(graph.relations->forward.edges.value[0], 2, 0);
     assert_ok(run("import graph.json -o again.kith"));
@@ -78,7 +78,7 @@ TEST(a_saved_description_is_never_overwritten_and_works_from_its_own_folder)
     assert_int_equal(mkdir("out", S_IRWXU), 0);
     assert_ok(run("import --edges e.csv -o out/g.kith"));
     import("out/graph.json");
-    assert_string_equal(relations(), "node>e>node 1|; ");
+    assert_string_equal(relations(), "node>edge>node 1|; ");
 }
 
 TEST(each_end_finds_its_type)
@@ -94,13 +94,79 @@ TEST(each_end_finds_its_type)
                  KITH_EDATA, "fit several node types");
     write_text("e.csv", "userId,movieId\n1,1\n");
     import("--edges e.csv");
-    assert_string_equal(relations(), "user>e>movie 0; ");
+    assert_string_equal(relations(), "user>edge>movie 0; ");
     write_text("e.csv", "payer,payee\n1.0,2.0\n");
     assert_fails(run("import --nodes accounts.csv --edges e.csv -o g.kith"), KITH_EDATA,
-                 "e.csv, row 2: unknown accounts id '1.0' in column 'payer' (ids are text");
+                 "e.csv, row 2: unknown node id '1.0' in column 'payer' (ids are text");
     write_text("e.csv", "source,target\n1,9\n");
     assert_fails(run("import --nodes accounts.csv --edges e.csv -o g.kith"), KITH_EDATA,
-                 "unknown accounts id '9'");
+                 "unknown node id '9'");
+}
+
+TEST(ends_are_found_by_name_and_numbered_types_stay_apart)
+{
+    static const char *const tables[] = {"id,source,target\n2,1,2\n", "target,source\n2,1\n",
+                                         ",a,b\n0,1,2\n", "edge_id,a,b\n2,1,2\n"};
+    write_text("users.csv", "user_id\n1\n2\n");
+    for (int i = 0; i < KITH_COUNT(tables); i++) {
+        write_text("e.csv", tables[i]);
+        import("--nodes users.csv --edges e.csv");
+        assert_string_equal(relations(), "node>edge>node 1|; ");
+    }
+    write_text("e.csv", "user_id,item_id\n1,2\n");
+    import("--nodes person=users.csv --edges buys=e.csv");
+    assert_string_equal(relations(), "person>buys>item 0|; ");
+    write_text("e.csv", "user_id,friend_id\n1,2.0\n2,1\n");
+    import("--edges e.csv");
+    assert_int_equal(graph.type_count, 1);
+    assert_contains(reported_notes(), "'2.0' and '2' are two nodes");
+    write_text("a.csv", ":START_ID,:END_ID\n1,2\n");
+    write_text("b.csv", ":START_ID,:END_ID\n2,1\n");
+    import("--edges a.csv,b.csv");
+    assert_string_equal(relations(), "node>edge>node 1|0; ");
+}
+
+TEST(every_shard_and_row_is_looked_at)
+{
+    write_text("n-0.jsonl", "");
+    write_text(
+        "n-1.jsonl",
+        "{\"id\": 1, \"y\": \"a\"}\n{\"id\": 2, \"y\": \"b\", \"f\": 2, \"split\": \"test\"}\n");
+    import("--nodes n-*.jsonl --label y");
+    assert_string_equal(kinds_of(graph.types), "f=number");
+    assert_int_equal(graph.types->split[1], KITH_SPLIT_TEST);
+    write_text("n-0.csv", "id,f\n");
+    write_text("n-1.csv", "f,id\n1,a\n");
+    import("--nodes n-*.csv");
+    assert_string_equal(kinds_of(graph.types), "f=number");
+}
+
+TEST(tables_from_r_pandas_and_spark_read_as_meant)
+{
+    const char *rows = "\"\",age,fraud,y_true,fraud_type,odd,split\n";
+    for (int i = 0; i < 60; i++)
+        rows = test_format("%s%d,%s,%s,%d,%s,%d,%s\n", rows, i,
+                           i % 3 ? "NA" : test_format("%d", 90 - i),
+                           i > 50  ? ""
+                           : i % 2 ? "1"
+                                   : "0",
+                           i % 2, i % 2 ? "card" : "", 5 + i % 2, i % 4 ? "NA" : "train");
+    write_text("n.csv", rows);
+    import("--nodes n.csv --label fraud");
+    assert_string_equal(kinds_of(graph.types), "age=number odd=number");
+    assert_contains(reported_notes(), "'odd' settles the label");
+    assert_contains(spell_strings(&graph.types->ids), "0|1|2|");
+    assert_doubles(graph.types->columns->numbers, 2, "90 nan");
+    assert_near(reported_number("nodes.node.splits.train"), 15, 0);
+
+    write_text("n.csv", "id,title,y\n1,\"he said \\\"hi\\\", ok\",NA\n");
+    import("--nodes n.csv --label y");
+    assert_strings(&graph.types->columns->strings, "he said \"hi\", ok");
+    assert_contains(reported_notes(), "'NA' is taken for a class");
+    write_text("n.csv", "id,date\n1,1/13/24\n");
+    assert_fails(run("import --nodes n.csv -o g.kith"), KITH_EDATA, "is not a time");
+    write_text("n.csv", "id,amount\n1,\"12,345.67\"\n");
+    assert_fails(run("import --nodes n.csv -o g.kith"), KITH_EDATA, "thousands separators");
 }
 
 TEST(neo4j_headers_give_types_and_relations)
@@ -216,6 +282,9 @@ int main(void)
         CASE(kinds_are_inferred_and_no_id_label_or_split_is_a_feature),
         CASE(a_saved_description_is_never_overwritten_and_works_from_its_own_folder),
         CASE(each_end_finds_its_type),
+        CASE(ends_are_found_by_name_and_numbered_types_stay_apart),
+        CASE(every_shard_and_row_is_looked_at),
+        CASE(tables_from_r_pandas_and_spark_read_as_meant),
         CASE(neo4j_headers_give_types_and_relations),
         CASE(a_typed_ogb_folder_has_its_features_years_labels_and_split),
         CASE(so_has_a_binary_one),

@@ -151,8 +151,9 @@ TEST(missing_and_repeated_columns_are_named)
 
 TEST(doubtful_numbers_are_errors)
 {
-    assert_fails(read_x("x,y\n1,a\nNaN,b\n", KITH_FIELD_NUMBER), KITH_EDATA,
-                 "t.csv, row 3: 'NaN' in column 'x' is not a finite number");
+    assert_x("x,y\n1,a\nNaN,b\nNA,c\n", KITH_FIELD_NUMBER, "1|nan|nan");
+    assert_fails(read_x("x,y\n1,a\nInf,b\n", KITH_FIELD_NUMBER), KITH_EDATA,
+                 "t.csv, row 3: 'Inf' in column 'x' is not a finite number");
     assert_fails(read_x("x,y\n1e999,a\n", KITH_FIELD_NUMBER), KITH_EDATA, "row 2: '1e999'");
     assert_fails(read_x("x,y\n\"1,234\",a\n", KITH_FIELD_NUMBER), KITH_EDATA, "thousands");
     assert_fails(read_x("x;y\n1,5;a\n1.234;b\n", KITH_FIELD_NUMBER), KITH_EDATA,

@@ -125,6 +125,28 @@ static int replace_folder(const kith_draft *draft)
     return -1;
 }
 
+/* A draft's path, with its folder resolved and without the holder. */
+static bool locate(const kith_draft *draft, char place[PATH_MAX])
+{
+    char up[PATH_MAX];
+    const char *name = draft->path ? strrchr(draft->path, '/') : NULL;
+    if (!name) return false;
+    snprintf(up, sizeof up, "%.*s/..", (int)(name - draft->path), draft->path);
+    return realpath(up, place) &&
+           snprintf(place + strlen(place), PATH_MAX - strlen(place), "%s", name) > 0;
+}
+
+kith_status kith_drafts_check_apart(const kith_draft *drafts, int count)
+{
+    char own[PATH_MAX], other[PATH_MAX];
+    for (int i = 0; i < count; i++)
+        for (int j = locate(&drafts[i], own) ? i : 0; j-- > 0;)
+            if (locate(&drafts[j], other) && strcmp(own, other) == 0)
+                return kith_fail(KITH_EUSAGE, "two outputs would both be written to %s",
+                                 drafts[i].destination);
+    return KITH_OK;
+}
+
 static int replace(const kith_draft *draft)
 {
     const bool new_folder = kith_path_is_folder(draft->path),

@@ -26,7 +26,10 @@ KITH_NODISCARD kith_status kith_draft_begin_file(kith_arena *arena, const char *
  * caller has checked that the old one may go. */
 KITH_NODISCARD kith_status kith_draft_publish(const kith_draft *draft);
 
-/* Syncs all before it renames any. It skips those that were never begun. */
+/* Fails where two have one destination. */
+KITH_NODISCARD kith_status kith_drafts_check_apart(const kith_draft *drafts, int count);
+
+/* Syncs all before it renames any. Both skip those that were never begun. */
 KITH_NODISCARD kith_status kith_drafts_publish(const kith_draft *drafts, int count);
 
 /* A new file that the arena closes. Write errors surface at kith_file_finish at the latest. */

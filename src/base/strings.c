@@ -75,3 +75,13 @@ bool kith_next_item(kith_text *rest, char separator, kith_text *item)
     }
     return item->length > 0;
 }
+
+bool kith_text_is_missing(kith_text text)
+{
+    for (kith_text rest = kith_text_of(KITH_MISSING_WORDS), word;
+         kith_next_item(&rest, ';', &word);)
+        if (word.length == text.length &&
+            strncasecmp(word.bytes, text.bytes, (size_t)text.length) == 0)
+            return true;
+    return false;
+}

@@ -54,6 +54,10 @@ int kith_text_compare(kith_text a, kith_text b);
 /* Without ASCII white space at either end. */
 kith_text kith_text_trim(kith_text text);
 
+/* How R, spreadsheets and databases write an empty cell, in any case. */
+#define KITH_MISSING_WORDS "na;n/a;#n/a;nan;null;none"
+bool kith_text_is_missing(kith_text text);
+
 /* Takes the next item that is not blank off a list cell, trimmed. False when none is left. */
 bool kith_next_item(kith_text *rest, char separator, kith_text *item);
 

@@ -197,6 +197,8 @@ static kith_status restore(kith_embedding *e, uint32_t **placed)
     if (count == 0)
         return kith_fail(KITH_EDATA, "%s has none of the graph's nodes: are the types named alike?",
                          e->state.path);
+    kith_note("%lld nodes keep their saved vectors, and %lld are new", (long long)count,
+              (long long)(nodes - count));
     for (int i = 0; i < 2; i++) {
         kith_matrix *y = i ? &e->previous : &e->vectors;
         KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, y));

@@ -192,6 +192,15 @@ kith_status kith_hyperedges_read(kith_hyperedges *all, const char *path, bool js
                              (long long)r.number + 1, KITH_LONGEST_HYPEREDGE);
         memmove(buffer, text.bytes, (size_t)(kept = text.length));
     }
+    for (const kith_hyperedge_column *column = all->columns;
+         column < all->columns + all->column_count; column++) {
+        int64_t empty = 0;
+        for (int64_t line = before; !column->ignored && line < all->lines; line++)
+            empty += kith_entities_on(column, line) == 0;
+        if (empty)
+            kith_warn("%s: %lld lines have nothing in column '%s', and add nothing to its pairs",
+                      path, (long long)empty, column->name);
+    }
     if (r.skipped && all->lines == before)
         return kith_fail(KITH_EDATA, "%s has no line of %d columns between tabs, as --columns says",
                          path, all->column_count);

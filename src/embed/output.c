@@ -1,6 +1,5 @@
 #include "embed/output.h"
 
-#include "base/job.h"
 #include "base/sort.h"
 #include "base/strings.h"
 #include "table/files.h"
@@ -15,33 +14,6 @@ kith_status kith_vector_format_of(const char *path, kith_vector_format *format)
         if (kith_path_ends_with(path, texts[i])) *format = KITH_AS_WORD2VEC;
     if (*format != KITH_AS_TABLE || kith_table_check_name(path) == KITH_OK) return KITH_OK;
     return kith_fail(KITH_EUSAGE, "%s, .npy, or .txt for word2vec", kith_last_error());
-}
-
-static bool is_blank(char byte)
-{
-    return (unsigned char)byte <= ' ';
-}
-
-/* word2vec has no quoting, so where any id has white space, that and % are written as in a URL. */
-static kith_status escape_ids(kith_arena *arena, kith_strings *ids)
-{
-    kith_string_list list = {0};
-    bool needed = false;
-    for (uint64_t at = 0; at < ids->offset[ids->count]; at++) needed |= is_blank(ids->bytes[at]);
-    if (!needed) return KITH_OK;
-    for (int64_t i = 0; i < ids->count; i++) {
-        const kith_text id = kith_string_at(ids, i);
-        KITH_TRY(kith_strings_add(arena, &list, kith_text_of("")));
-        for (const char *byte = id.bytes; byte < id.bytes + id.length; byte++) {
-            char code[4] = {*byte};
-            if (is_blank(*byte) || *byte == '%')
-                snprintf(code, sizeof code, "%%%02X", (unsigned char)*byte);
-            KITH_TRY(kith_strings_extend(arena, &list, kith_text_of(code)));
-        }
-    }
-    kith_note("some ids have white space, so it is written as %%20 and the like, and %% as %%25");
-    *ids = kith_strings_of(&list);
-    return KITH_OK;
 }
 
 static kith_status widen_codes(kith_arena *arena, kith_matrix *codes)
@@ -71,10 +43,7 @@ kith_status kith_embedding_write(const kith_embedding *e, kith_matrix rows, int 
         }
     }
     kith_strings names = kith_strings_of(&lists[0]), types = kith_strings_of(&lists[1]);
-    if (format == KITH_AS_WORD2VEC) {
-        KITH_TRY(escape_ids(&scratch, &names));
-        return kith_word2vec_write(path, &names, NULL, rows);
-    }
+    if (format == KITH_AS_WORD2VEC) return kith_word2vec_write(path, names, NULL, rows);
     if (format == KITH_AS_NPY) KITH_TRY(kith_npy_write(path, rows, false));
     if (codes) KITH_TRY(widen_codes(&scratch, &rows));
     const kith_table_column columns[] = {

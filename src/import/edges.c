@@ -27,24 +27,50 @@ static bool is_listed(const edge_reader *reader, int end)
     return schema->ogb || schema->types[reader->types[end]].files.count > 0;
 }
 
-static bool is_known(const edge_reader *reader, int end, kith_text id)
+static bool has_id(const kith_dictionary *ids, kith_text id)
 {
     const uint64_t offset[] = {0, (uint64_t)id.length};
     uint32_t code;
-    kith_dictionary_find(&reader->importer->ids[reader->types[end]],
-                         &(kith_strings){1, offset, id.bytes}, &code);
+    kith_dictionary_find(ids, &(kith_strings){1, offset, id.bytes}, &code);
     return code != KITH_ABSENT;
+}
+
+static bool is_known(const edge_reader *reader, int end, kith_text id)
+{
+    return has_id(&reader->importer->ids[reader->types[end]], id);
+}
+
+static bool is_known_as_integer(const edge_reader *reader, int end, kith_text id)
+{
+    return id.length > 2 && memcmp(id.bytes + id.length - 2, ".0", 2) == 0 &&
+           is_known(reader, end, (kith_text){id.bytes, id.length - 2});
+}
+
+/* Where the edges list the ids, nothing else would show it. */
+static void warn_of_decimals(const edge_reader *reader, int end)
+{
+    const kith_strings ids = kith_strings_of(&reader->importer->ids[reader->types[end]].names);
+    for (int64_t i = 0; !is_listed(reader, end) && i < ids.count; i++) {
+        const kith_text id = kith_string_at(&ids, i);
+        if (!is_known_as_integer(reader, end, id)) continue;
+        kith_warn("'%.*s' and '%.*s' are two nodes, since ids are text: export them as integers",
+                  KITH_SHOW(id), id.length - 2, id.bytes);
+        return;
+    }
 }
 
 /* The usual ways in which an id changes between two exports. */
 static const char *hint_for(const edge_reader *reader, int end, kith_text id)
 {
     if (is_known(reader, end, kith_text_trim(id))) return " (it has spaces around it)";
-    if (id.length > 2 && memcmp(id.bytes + id.length - 2, ".0", 2) == 0 &&
-        is_known(reader, end, (kith_text){id.bytes, id.length - 2}))
+    if (is_known_as_integer(reader, end, id))
         return " (ids are text, and this one was written as a decimal number: export it as an "
                "integer)";
     if (is_known(reader, 1 - end, id)) return " (are the two columns the other way round?)";
+    for (int t = 0; t < reader->importer->schema->type_count; t++)
+        if (has_id(&reader->importer->ids[t], id))
+            return " (another type has it, but a relation joins one pair of types: split its "
+                   "table)";
     return "";
 }
 
@@ -199,6 +225,7 @@ kith_status kith_import_edges(kith_importer *importer, int relation, kith_edge_b
         KITH_TRY(kith_times_column(&importer->times, &edges->time));
     }
     KITH_TRY(kith_table_read(importer->database, &schema->files, &consumer));
+    for (int end = 0; end < 1 + (schema->from != schema->to); end++) warn_of_decimals(&reader, end);
     if (reader.dangling)
         kith_note("%s: skipped %lld of %lld edges for an unknown id; the first is at %s",
                   schema->name, (long long)reader.dangling,

@@ -50,9 +50,29 @@ static kith_status add_path(const kith_inference *in, kith_text given, kith_file
     return kith_json_append(list, json_sprintf("%s%s", *name == '/' ? "" : in->folder, name));
 }
 
+/* The first file's name without its endings and a shard's number; or its folder's, for Spark's
+ * parts. */
+static kith_status find_stem(kith_arena *arena, const kith_files *files, char **stem)
+{
+    char *path;
+    KITH_TRY(kith_format(arena, &path, "%s", files->paths[0]));
+    const char *slash = strrchr(path, '/');
+    *stem =
+        basename(slash && strncmp(slash, "/part-", strlen("/part-")) == 0 ? dirname(path) : path);
+    size_t length = 1 + strcspn(*stem + 1, ".");
+    while (files->count > 1 && length > 1 && strchr("0123456789-_", (*stem)[length - 1])) length--;
+    return kith_format(arena, stem, "%.*s", (int)length, *stem);
+}
+
 /* Neo4j's import takes a header's file first, and then those of the rows. */
 static kith_status find_files(const kith_inference *in, const char *given, kith_loose_table *table)
 {
+    const char *equals = given + strcspn(given, "=/");
+    table->named = *equals == '=' && equals > given && !kith_path_exists(given);
+    if (table->named)
+        KITH_TRY(
+            kith_format(in->arena, (char **)&table->name, "%.*s", (int)(equals - given), given));
+    if (table->named) given = equals + 1;
     const char *comma = kith_path_exists(given) ? NULL : strchr(given, ',');
     kith_text rest = kith_text_of(given), item = rest;
     json_t *list;
@@ -63,28 +83,21 @@ static kith_status find_files(const kith_inference *in, const char *given, kith_
         KITH_TRY(add_path(in, item, &table->files, list));
     if (table->files.count == 0) return kith_fail(KITH_EUSAGE, "'%s' names no file", given);
 
-    const char *slash = strrchr(table->files.paths[0], '/'),
-               *name = slash ? slash + 1 : table->files.paths[0];
-    int length = (int)strcspn(name, ".");
-    while (table->files.count > 1 && length > 1 && strchr("0123456789-_", name[length - 1]))
-        length--;
-    KITH_TRY(kith_format(in->arena, (char **)&table->name, "%.*s",
-                         length ? length : (int)strlen(name), name));
+    KITH_TRY(find_stem(in->arena, &table->files, (char **)&table->stem));
+    if (!table->named) table->name = table->stem;
     return kith_json_set(table->entry, "file",
                          json_incref(json_array_size(list) > 1 ? list : json_array_get(list, 0)));
 }
 
+/* The label, where it must be there, tells a header from a title. */
 static kith_status read_header(const kith_inference *in, bool edges, kith_loose_table *table)
 {
-    static const kith_field fields[2] = {0};
-    const kith_consumer any = {fields, 1 + edges, .edges = edges};
-    const kith_field label = {.name = in->given->label};
-    const bool must_label = !edges && label.name && json_array_size(in->given->nodes) == 1;
-    KITH_TRY(kith_header_read(in->arena, in->database, &table->files, 0,
-                              must_label ? &(kith_consumer){&label, .field_count = 1}
-                              : edges    ? &any
-                                         : &(kith_consumer){.fields = fields},
-                              &table->header));
+    const bool labelled = !edges && json_array_size(in->given->nodes) == 1;
+    const kith_field label = {.name = labelled ? in->given->label : NULL};
+    table->header.count = 0;
+    for (int64_t file = 0; file < table->files.count && table->header.count == 0; file++)
+        KITH_TRY(kith_header_read(in->arena, in->database, &table->files, file,
+                                  &(kith_consumer){&label, .edges = edges}, &table->header));
     return table->header.count ? KITH_OK
                                : kith_fail(KITH_EDATA, "%s has no rows to infer its columns from",
                                            table->header.path);
@@ -93,12 +106,15 @@ static kith_status read_header(const kith_inference *in, bool edges, kith_loose_
 static kith_status open_table(const kith_inference *in, const char *given, bool edges,
                               kith_loose_table *table)
 {
+    bool has_rows;
     *table = (kith_loose_table){0};
     KITH_TRY(find_files(in, given, table));
     KITH_TRY(read_header(in, edges, table));
     json_t *list = json_object_get(table->entry, "file");
     if (!json_is_array(list) || kith_find_role(&table->header, edges ? "START_ID" : "ID") < 0)
         return KITH_OK;
+    KITH_TRY(kith_header_has_rows(in->database, &table->header, &has_rows));
+    if (has_rows) return KITH_OK;
     KITH_TRY(kith_json_set(table->entry, "header", json_incref(json_array_get(list, 0))));
     json_array_remove(list, 0);
     table->files.header_file = *table->files.paths++;
@@ -154,9 +170,12 @@ static kith_status add_table(kith_inference *in, const char *given, bool edges)
     const int id = kith_find_role(&table.header, "ID"),
               kind = kith_find_role(&table.header, edges ? "TYPE" : "LABEL");
     const kith_text space = kith_id_space(id < 0 ? "" : table.header.columns[id].name);
-    if (space.length)
+    /* One name for a lone table lets a model or an embedding take a later export. */
+    if (!table.named && json_array_size(edges ? in->given->edges : in->given->nodes) == 1)
+        table.name = edges ? "edge" : "node";
+    if (space.length && !table.named)
         KITH_TRY(kith_format(in->arena, (char **)&table.name, "%.*s", space.length, space.bytes));
-    if (kind >= 0 &&
+    if (kind >= 0 && !table.named &&
         !(in->given->label && kith_find_column(&table.header, in->given->label) == kind))
         KITH_TRY(list_kinds(in, &table, kind, &kinds));
     if (kinds.rows == 0) return add_entry(in, edges, table);
@@ -185,7 +204,7 @@ static kith_status check_labelled(const kith_inference *in)
             return KITH_OK;
     if (!in->given->label) return KITH_OK;
     return kith_fail(in->type_count ? KITH_EDATA : KITH_EUSAGE,
-                     "no table of --nodes has values in a column '%s'", in->given->label);
+                     "--nodes has no column '%s' with values", in->given->label);
 }
 
 static kith_status holds(const char *path, const char *text, bool *same)

@@ -4,7 +4,10 @@
 #include "base/json.h"
 #include "table/profile.h"
 
-/* Each path is a table: a file, a glob, or a header file and then files, between commas. */
+#include <math.h>
+
+/* Each path is a table: a file, a glob, or a header file and then files, between commas. "NAME="
+ * may go before it. */
 typedef struct {
     const json_t *nodes, *edges;    /* arrays of paths; either may be NULL */
     const char *id, *label, *split; /* columns, or NULL */
@@ -29,11 +32,12 @@ typedef struct {
 
 /* One table, or the rows of one that have the same :LABEL or :TYPE. */
 typedef struct kith_loose_table {
-    const char *name;
+    const char *name, *stem; /* the latter from its file */
+    bool named;              /* by the user or by Neo4j */
     kith_files files;
-    kith_header header; /* of the first file */
+    kith_header header; /* of the first file that has one */
     json_t *entry;
-    int id;
+    const char *id; /* the column */
 } kith_loose_table;
 
 /* Both fill in the table's entry. */
@@ -57,7 +61,8 @@ kith_text kith_id_space(const char *name);
 #define KITH_TIME_NAMES \
     "time timestamp date datetime year created created_at created_on created_date"
 
+/* Even ones that kith cannot read, so that import names the cause. */
 static inline bool kith_holds_times(const kith_profile *p)
 {
-    return p->filled > 0 && p->dates + p->numbers >= 0.9 * p->filled;
+    return p->filled > 0 && p->numbers + fmax(p->dates, p->datelike) > p->filled / 2;
 }

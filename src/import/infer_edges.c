@@ -9,7 +9,10 @@
 #define END_NAMES                                                                               \
     "*source* *target* src* dst* dest* from* to to_* *_from *_to start* end end_* head* tail* " \
     "sender* receiver* recipient* "                                                             \
-    "parent* child* node* id id_* ? *[0-9]"
+    "parent* child* friend* follow* neighbo* citing* cited* payer* payee* node* id id_* ? *[0-9]"
+
+/* And names that are surely those of a type. */
+#define TYPE_NAMES "item* product* movie* book* song* device* card* merchant* tag tag_id"
 
 enum { SAMPLED_EDGES = 1000 };
 
@@ -35,9 +38,10 @@ static kith_plain_name type_in(const char *column)
 static bool suggests(const char *column, const kith_loose_table *type)
 {
     const kith_text space = kith_id_space(column);
-    const char *id = type->header.columns[type->id].name;
+    const char *id = type->id;
     if (space.length) return kith_text_equal(space, kith_id_space(id));
     return tells_type(column) && (strstr(kith_plain(type->name).text, type_in(column).text) ||
+                                  strstr(kith_plain(type->stem).text, type_in(column).text) ||
                                   strcmp(type_in(column).text, type_in(id).text) == 0);
 }
 
@@ -45,8 +49,7 @@ static bool suggests(const char *column, const kith_loose_table *type)
 static kith_status count_matches(const kith_inference *in, const kith_header *edges, int end,
                                  const kith_loose_table *type, int64_t *count)
 {
-    const kith_consumer consumer = {&(kith_field){.name = type->header.columns[type->id].name},
-                                    .field_count = 1};
+    const kith_consumer consumer = {&(kith_field){.name = type->id}, .field_count = 1};
     *count = 0;
     for (int64_t file = 0; file < type->files.count; file++) {
         KITH_SCRATCH(scratch);
@@ -92,28 +95,85 @@ static kith_status find_listed_type(const kith_inference *in, const kith_header 
                      edges->path, column);
 }
 
+static bool suggests_any(const kith_inference *in, const char *column)
+{
+    bool any = false;
+    for (int64_t t = 0; t < in->type_count; t++) any |= suggests(column, &in->types[t]);
+    return any;
+}
+
 static kith_status choose_types(kith_inference *in, const kith_loose_table *table)
 {
     const kith_header *header = &table->header;
     const char *columns[] = {header->columns[header->column_of_field[0]].name,
                              header->columns[header->column_of_field[1]].name};
+    const bool differ = tells_type(columns[0]) && tells_type(columns[1]) &&
+                        strncmp(type_in(columns[0]).text, type_in(columns[1]).text, 3) != 0;
+    const bool apart =
+        differ &&
+        (kith_is_called(columns[0], TYPE_NAMES) || kith_is_called(columns[1], TYPE_NAMES) ||
+         (kith_is_called(columns[0], "?*_id") && kith_is_called(columns[1], "?*_id")));
     const char *types[2] = {0};
-    bool apart = strncmp(type_in(columns[0]).text, type_in(columns[1]).text, 3) != 0;
-    for (int end = 0; end < 2; end++) {
-        apart &= tells_type(columns[end]) && kith_is_called(columns[end], "?*_id");
-        if (in->type_count) KITH_TRY(find_listed_type(in, header, end, &types[end]));
-    }
+    for (int end = 0; in->type_count && end < 2; end++)
+        KITH_TRY(find_listed_type(in, header, end, &types[end]));
+    for (int end = 0; end < 2; end++)
+        if (apart && types[0] == types[1] && suggests_any(in, columns[!end]) &&
+            !suggests_any(in, columns[end]))
+            types[end] = NULL;
     /* Edges that touch no node are a mistake, for import to name. */
     if (in->type_count && !types[0] && !types[1] && json_array_size(in->given->edges) == 1)
         types[0] = types[1] = in->types->name;
     for (int end = 0; end < 2; end++) {
         const kith_plain_name own = type_in(columns[end]);
         const char *type = types[end] ? types[end] : in->type_count || apart ? own.text : "node";
+        if (!types[end] && (in->type_count || apart))
+            kith_note("%s: took '%s' for the ids of a type of its own", table->name, columns[end]);
         if (!json_object_get(in->nodes, type))
             KITH_TRY(kith_json_set(in->nodes, type, json_object()));
         KITH_TRY(kith_json_set(table->entry, end ? "to" : "from", json_string(type)));
     }
+    if (differ &&
+        json_equal(json_object_get(table->entry, "from"), json_object_get(table->entry, "to")))
+        kith_warn("%s: took '%s' and '%s' for ids of one type", table->name, columns[0],
+                  columns[1]);
     return KITH_OK;
+}
+
+static int find_called(const kith_header *header, const char *names, bool called, int other)
+{
+    for (int c = 0; c < header->count; c++)
+        if (c != other && *header->columns[c].name &&
+            kith_is_called(header->columns[c].name, names) == called)
+            return c;
+    return KITH_NO_COLUMN;
+}
+
+/* Neo4j's two; or a pair named as ends; or the first two, past any number of the edge's own. */
+static kith_status choose_ends(const kith_inference *in, kith_loose_table *table)
+{
+    static const char *const names[] = {"source source_* src src_* from from_* ~from",
+                                        "target target_* dst dst_* dest* to to_* ~to"};
+    kith_header *header = &table->header;
+    const char *own = header->count > 2 ? "id edge_id index unnamed*" : "";
+    int *ends;
+    KITH_TRY(KITH_ALLOC(in->arena, &ends, 2));
+    header->column_of_field = ends;
+    for (int end = 0; end < 2; end++)
+        ends[end] = kith_find_role(header, end ? "END_ID" : "START_ID");
+    if (ends[0] >= 0 && ends[1] >= 0) return KITH_OK;
+    for (int end = 0; end < 2; end++) ends[end] = find_called(header, names[end], true, -1);
+    if (ends[0] < 0 || ends[1] < 0)
+        for (int end = 0; end < 2; end++)
+            ends[end] = find_called(header, own, false, end ? ends[0] : -1);
+    if (ends[1] < 0)
+        return kith_fail(KITH_EDATA, "%s needs two columns of ids, for the ends of its edges",
+                         header->path);
+    if (ends[0] == 0 && ends[1] == 1 && header->delimiter) return KITH_OK;
+    kith_note("%s: took its edges to run from '%s' to '%s'", table->name,
+              header->columns[ends[0]].name, header->columns[ends[1]].name);
+    return kith_json_set(
+        table->entry, "columns",
+        json_pack("[ss]", header->columns[ends[0]].name, header->columns[ends[1]].name));
 }
 
 kith_status kith_infer_relation(kith_inference *in, kith_loose_table *table)
@@ -121,10 +181,10 @@ kith_status kith_infer_relation(kith_inference *in, kith_loose_table *table)
     const kith_header *header = &table->header;
     const bool unnamed = header->headless && !table->files.header_file;
     kith_profile *profiles;
+    KITH_TRY(choose_ends(in, table));
     KITH_TRY(choose_types(in, table));
-    if (unnamed) KITH_TRY(kith_json_set(table->entry, "header", json_false()));
     if (header->count == 2) return KITH_OK;
-    KITH_TRY(kith_profile_columns(in->arena, in->database, header, 0, &profiles));
+    KITH_TRY(kith_profile_columns(in->arena, in->database, &table->files, header, 0, &profiles));
     for (int c = 0; c < header->count; c++) {
         const char *name = header->columns[c].name, *key = NULL;
         const kith_profile *p = &profiles[c];

@@ -4,13 +4,14 @@
 #include "table/match.h"
 
 #define ID_NAMES "id *_id id_* uuid guid key index idx node unnamed* __index_level_*"
-#define SPLIT_NAMES                                                                             \
-    "split* *_split fold* *_fold *_mask is_train* is_val* is_test* train val valid validation " \
+#define SPLIT_NAMES                                                                              \
+    "split* *_split set subset fold fold[_0-9]* *_fold *_mask is_train* is_val* is_test* train " \
+    "val valid validation "                                                                      \
     "test"
 #define LABEL_NAMES "label labels label_* *_label target y class"
 
 /* With fewer rows, a column can be unique by chance. */
-enum { TELLING_ROWS = 20 };
+enum { TELLING_ROWS = 20, TELLING_NUMBERS = 5000 };
 
 typedef struct {
     const kith_header *header;
@@ -28,21 +29,32 @@ static bool is_unique(const kith_profile *p)
     return p->filled > 0 && p->distinct == p->filled;
 }
 
+/* pandas writes its index under no name. */
+static bool is_index(const node_table *t, int c)
+{
+    return !strchr(name_of(t, c), ':') &&
+           (!*kith_plain(name_of(t, c)).text ||
+            kith_is_called(name_of(t, c), "unnamed* __index_level_*"));
+}
+
+/* The first of the likeliest: a unique column that is named like an id, a unique code, an index. */
 static int find_id(const node_table *t)
 {
-    const int named = kith_find_column(t->header, "id");
-    int first = KITH_NO_COLUMN, unique = KITH_NO_COLUMN, alike = KITH_NO_COLUMN;
-    if (named >= 0) return named;
-    for (int c = (int)t->header->count - 1; c >= 0; c--) {
-        if (c == t->label || !*kith_plain(name_of(t, c)).text ||
-            kith_is_called(name_of(t, c), "unnamed* __index_level_*"))
-            continue;
-        first = c;
-        if (is_unique(&t->profiles[c]) && t->profiles[c].numbers == t->profiles[c].wholes)
-            unique = c;
-        if (unique == c && kith_is_called(name_of(t, c), "*id id_* node")) alike = c;
+    int best = kith_find_column(t->header, "id"), best_rank = best < 0 ? -1 : INT32_MAX;
+    for (int c = 0; c < t->header->count; c++) {
+        const kith_profile *p = &t->profiles[c];
+        const bool unique = is_unique(p) && p->numbers == p->wholes,
+                   named = kith_is_called(name_of(t, c), "*id id_* node");
+        const int rank = is_index(t, c) ? 3
+                         : named        ? 4 + unique
+                         : !unique      ? 0
+                         : c == 0       ? 3
+                                        : 1 + (p->numbers == 0);
+        if (c == t->label || rank <= best_rank || (named && !unique && c > 0)) continue;
+        best = c;
+        best_rank = rank;
     }
-    return alike >= 0 ? alike : unique >= 0 ? unique : first;
+    return best;
 }
 
 static bool holds_splits(const kith_profile *p)
@@ -53,7 +65,7 @@ static bool holds_splits(const kith_profile *p)
 static int find_split(const node_table *t)
 {
     const int named = kith_find_column(t->header, "split");
-    if (named >= 0 && holds_splits(&t->profiles[named])) return named;
+    if (named >= 0 && t->profiles[named].splits > 0) return named;
     for (int c = 0; c < t->header->count; c++)
         if (c != t->label && c != t->id && holds_splits(&t->profiles[c])) return c;
     return KITH_NO_COLUMN;
@@ -68,21 +80,30 @@ static int find_time(const node_table *t, const char *names)
     return KITH_NO_COLUMN;
 }
 
+/* Whether one of the two names has the other as some of its words. */
 static bool is_named_after_label(const node_table *t, int c)
 {
-    const kith_plain_name own = kith_plain(name_of(t, c)),
-                          label = kith_plain(t->label < 0 ? "" : name_of(t, t->label));
-    const size_t shared = (size_t)kith_min((int64_t)strlen(own.text), (int64_t)strlen(label.text));
-    return shared && strncmp(own.text, label.text, shared) == 0 &&
-           (own.text[shared] == '_' || label.text[shared] == '_');
+    char names[2][sizeof(kith_plain_name) + 2];
+    for (int i = 0; i < 2; i++)
+        snprintf(names[i], sizeof names[i], "_%s_", kith_plain(name_of(t, i ? c : t->label)).text);
+    return strstr(names[0], names[1]) || strstr(names[1], names[0]);
 }
 
-/* Whether it and the label name the same groups. */
-static bool mirrors_label(const node_table *t, int c)
+/* Whether each of its values, the empty one too, comes with one class alone. */
+static bool gives_label(const node_table *t, int c)
 {
     const kith_profile *p = &t->profiles[c];
-    return t->label >= 0 && p->distinct > 1 && p->pairs == p->distinct &&
-           p->distinct == t->profiles[t->label].distinct;
+    return t->label >= 0 && p->groups > 1 && p->pairs == p->groups &&
+           2 * p->groups <= t->profiles[t->label].filled;
+}
+
+static bool is_label(const node_table *t, int c)
+{
+    const double labelled = t->profiles[t->label].filled;
+    return kith_is_called(name_of(t, c), LABEL_NAMES) ||
+           (labelled >= TELLING_ROWS && t->profiles[c].copies == labelled) ||
+           (is_named_after_label(t, c) &&
+            (gives_label(t, c) || t->profiles[c].groups <= t->profiles[t->label].groups));
 }
 
 /* NULL for a feature. */
@@ -90,19 +111,17 @@ static const char *why_left_out(const node_table *t, int c)
 {
     const kith_profile *p = &t->profiles[c];
     const char *name = name_of(t, c);
-    const bool counts_up = p->wholes == p->filled && p->most - p->least + 1 == p->filled;
-    const bool is_code =
-        p->numbers < p->filled / 2 && p->words == p->filled && p->lists + p->vectors == 0;
+    const bool counts_up = p->wholes == p->filled &&
+                           (p->most - p->least + 1 == p->filled || p->filled >= TELLING_NUMBERS);
+    const bool is_code = p->numbers + p->amounts < p->filled / 2 && p->words == p->filled &&
+                         p->lists + p->vectors == 0;
     if (p->filled == 0) return "is empty";
-    if (!*kith_plain(name).text || c == kith_find_role(t->header, "IGNORE") ||
+    if (is_index(t, c) || !*kith_plain(name).text || c == kith_find_role(t->header, "IGNORE") ||
         c == kith_find_role(t->header, "LABEL"))
         return "is not a property";
     if (kith_find_column(t->header, name) != c) return "shares its name";
     if (holds_splits(p) || kith_is_called(name, SPLIT_NAMES)) return "looks like a split";
-    if (t->label >= 0 &&
-        (kith_is_called(name, LABEL_NAMES) ||
-         (is_named_after_label(t, c) && p->distinct <= t->profiles[t->label].distinct + 1)))
-        return "looks like a label";
+    if (t->label >= 0 && is_label(t, c)) return "looks like a label";
     if (p->dates > p->filled / 2) return "holds dates, which only \"time\" and \"label_time\" read";
     if (kith_is_called(name, ID_NAMES)
             ? p->distinct > 0.9 * p->filled
@@ -118,7 +137,7 @@ static const char *kind_of(const node_table *t, int c)
     const bool codes = p->padded > 0 ||
                        kith_is_called(name, ID_NAMES " zip* postcode postal_code *_code") ||
                        (type && strcasecmp(type, ":string") == 0);
-    if (p->numbers > 0.6 * p->filled && !codes) return "number";
+    if (p->numbers + p->amounts > 0.6 * p->filled && !codes) return "number";
     if (p->vectors == p->filled && p->lengths == 1) return "vector";
     if (p->words >= 6 * p->filled && p->lists < p->filled / 2) return "text";
     if (p->lists > p->filled / 20 || strstr(name, "[]")) return "tags";
@@ -137,9 +156,10 @@ static kith_status add_features(const node_table *t, const kith_loose_table *tab
             kith_note("%s: left out '%s', which %s", table->name, name_of(t, c), why);
         if (why) continue;
         KITH_TRY(kith_json_set(features, name_of(t, c), json_string(kind_of(t, c))));
-        if (t->profiles[c].filled >= TELLING_ROWS && mirrors_label(t, c))
-            kith_warn("%s: the feature '%s' has one value for each class: take it out if it gives "
-                      "the label away",
+        if (gives_label(t, c) &&
+            t->profiles[t->label].filled >= TELLING_ROWS * t->profiles[c].groups / 2)
+            kith_warn("%s: the feature '%s' settles the label: take it out if it is only known "
+                      "afterwards",
                       table->name, name_of(t, c));
     }
     return KITH_OK;
@@ -150,7 +170,8 @@ static kith_status set_role(const node_table *t, const kith_loose_table *table, 
 {
     if (c < 0) return KITH_OK;
     kith_note("%s: took '%s' as \"%s\"", table->name, name_of(t, c), key);
-    return kith_json_set(table->entry, key, json_string(name_of(t, c)));
+    return kith_json_set(table->entry, key,
+                         *name_of(t, c) ? json_string(name_of(t, c)) : json_sprintf("%d", c + 1));
 }
 
 static int find_given(const kith_header *header, const char *name)
@@ -163,8 +184,8 @@ kith_status kith_infer_type(kith_inference *in, kith_loose_table *table)
     const kith_header *header = &table->header;
     node_table t = {header, .id = find_given(header, in->given->id),
                     find_given(header, in->given->label), KITH_NO_COLUMN};
-    KITH_TRY(kith_profile_columns(in->arena, in->database, header, (int)kith_max(t.label, 0),
-                                  &t.profiles));
+    KITH_TRY(kith_profile_columns(in->arena, in->database, &table->files, header,
+                                  (int)kith_max(t.label, 0), &t.profiles));
     if (t.label >= 0 && header->where_column >= 0 && t.profiles[t.label].filled == 0)
         t.label = KITH_NO_COLUMN;
     if (in->given->id && t.id < 0)
@@ -178,10 +199,10 @@ kith_status kith_infer_type(kith_inference *in, kith_loose_table *table)
     t.label_time = t.label < 0 || t.time < 0
                        ? KITH_NO_COLUMN
                        : find_time(&t, "label_time label_date labelled_at labeled_at confirmed_at");
-    table->id = t.id;
 
-    const bool multi = t.label >= 0 && t.profiles[t.label].lists > 0;
+    const bool multi = t.label >= 0 && t.profiles[t.label].lists > t.profiles[t.label].filled / 50;
     KITH_TRY(set_role(&t, table, "id", t.id));
+    table->id = json_string_value(json_object_get(table->entry, "id"));
     KITH_TRY(set_role(&t, table, multi ? "labels" : "label", t.label));
     KITH_TRY(set_role(&t, table, "split", t.split));
     KITH_TRY(set_role(&t, table, "time", t.time));

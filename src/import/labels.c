@@ -141,6 +141,10 @@ kith_status kith_labels_finish(kith_arena *arena, kith_label_builder *builder, k
 {
     KITH_TRY(sort_classes(arena, builder, &labels->classes));
     KITH_TRY(note_likely_typo(&labels->classes));
+    for (int64_t c = 0; c < labels->classes.count; c++)
+        if (kith_text_is_missing(kith_string_at(&labels->classes, c)))
+            kith_warn("'%.*s' is taken for a class: if it means no label, leave those cells empty",
+                      KITH_SHOW(kith_string_at(&labels->classes, c)));
     KITH_TRY(drop_repeats(builder));
     const kith_edge_list pairs = {.rows = labels->classes.count,
                                   .cols = builder->rows,

@@ -34,7 +34,7 @@ kith_status kith_split_parse(const kith_block *block, const kith_cells *cells, u
 {
     for (int64_t row = 0; row < block->rows; row++) {
         const kith_text text = kith_text_trim(kith_string_at(&cells->text, row));
-        if (!parse_split(text, &split[row]))
+        if (!parse_split(kith_text_is_missing(text) ? kith_text_of("") : text, &split[row]))
             return kith_fail_at(block, row,
                                 "'%.*s' in column '%s' is not a split: write train, valid, test, "
                                 "unseen or nothing",

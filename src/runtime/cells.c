@@ -110,6 +110,10 @@ static kith_status set_text(kith_row_reader *reader, int c, kith_string given, i
                          KITH_LONGEST_CELL, (long long)row);
     kith_text cell = kith_text_trim(kith_text_from(given)), tag;
     if (column->kind == KITH_COLUMN_TAGS) {
+        if (cell.length > 2 && *cell.bytes == '[' && strchr("\"'0123456789", cell.bytes[1]) &&
+            cell.bytes[cell.length - 1] == ']')
+            return kith_fail(KITH_EDATA, "'%s' is a list in row %lld: join tags by ';'",
+                             column->name, (long long)row);
         char *end = reader->tags[c];
         while (kith_next_item(&cell, ';', &tag)) {
             if (end != reader->tags[c]) *end++ = KITH_TAG_SEPARATOR;

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t *offset;
     float *items;
     int64_t number_capacity, date_capacity, offset_capacity, item_capacity;
-    bool saw_comma, saw_point;
+    bool saw_comma, saw_point, saw_word;
 } cell_buffer;
 
 typedef struct {
@@ -106,6 +106,13 @@ static kith_status check_numbers(const kith_block *block, const kith_cells *cell
     for (int64_t row = 0; row < block->rows; row++) {
         const kith_text typed = kith_text_trim(kith_string_at(&cells->text, row));
         if (typed.length == 0 || (cells->date && isfinite(cells->date[row]))) continue;
+        if (isnan(cells->number[row]) && kith_text_is_missing(typed)) {
+            if (!buffer->saw_word)
+                kith_note("%s: took '%.*s' in column '%s' for an empty cell", block->source,
+                          KITH_SHOW(typed), cells->name);
+            buffer->saw_word = true;
+            continue;
+        }
         if (!isfinite(cells->number[row]))
             return kith_fail_at(
                 block, row, "'%.*s' in column '%s' is not %s", KITH_SHOW(typed), cells->name,

@@ -1,7 +1,7 @@
 #include "table/header.h"
 
 #include "base/job.h"
-
+#include "table/edge_list.h"
 #include "table/match.h"
 
 enum {
@@ -9,15 +9,10 @@ enum {
     MOST_COLUMNS = 1 << 14,
     SAMPLE_ROWS = 64,
     SAMPLE_BYTES = 1 << 18,
-    LINE_BYTES = 1 << 22,
-    FIRST_LINES = 256,
-    SHAPE_ROWS = 10000
+    LINE_BYTES = 1 << 22
 };
 
-/* An id's spelling, with every number alike. */
-#define SHAPE(id) "regexp_replace(" id ", '\\d+', '0', 'g')"
-
-static void add_call(kith_sql *sql, const char *function, const kith_header *header)
+void kith_header_add_call(kith_sql *sql, const char *function, const kith_header *header)
 {
     kith_sql_add(sql, " %s(", function);
     kith_sql_file(sql, header->path);
@@ -30,18 +25,19 @@ static void add_call(kith_sql *sql, const char *function, const kith_header *hea
  * comments, and all the rows above a ragged one for a title. */
 static void add_text_call(kith_sql *sql, const char *function, const kith_header *header)
 {
-    add_call(sql, function, header);
-    kith_sql_add(sql, ", header = false, quote = '\"', escape = '\"', comment = '', skip = %d",
-                 header->title_rows);
+    kith_header_add_call(sql, function, header);
+    kith_sql_add(sql, ", header = false, quote = '\"', escape = '%c', comment = '', skip = %d",
+                 header->backslashes ? '\\' : '"', header->title_rows);
 }
 
 /* DuckDB detects a delimiter best from rows that agree with one another. Where they do not, it can
- * go by the first alone, and the reader then reports the row that is at fault. */
-typedef enum { BY_AGREEMENT, BY_FIRST_LINE } detection;
+ * go by the first alone, and the reader then reports the row that is at fault. Spark writes a quote
+ * within quotes after a backslash. */
+typedef enum { BY_AGREEMENT, WITH_BACKSLASHES, BY_FIRST_LINE } detection;
 
 static void add_probe(kith_sql *sql, const char *function, const kith_header *header, detection way)
 {
-    const bool agree = way == BY_AGREEMENT;
+    const bool agree = way != BY_FIRST_LINE;
     const int bytes = agree ? SAMPLE_BYTES : LINE_BYTES;
     add_text_call(sql, function, header);
     if (header->delimiter == ' ') kith_sql_add(sql, ", delim = ' '");
@@ -54,8 +50,12 @@ static void add_probe(kith_sql *sql, const char *function, const kith_header *he
 static void add_function(const kith_header *header, kith_sql *sql)
 {
     if (header->type.format == KITH_FORMAT_PARQUET) {
-        add_call(sql, "read_parquet", header);
+        kith_header_add_call(sql, "read_parquet", header);
         kith_sql_add(sql, ")");
+        return;
+    }
+    if (header->by_line) {
+        kith_edge_list_add_reader(header, sql);
         return;
     }
     if (header->delimiter) {
@@ -63,9 +63,9 @@ static void add_function(const kith_header *header, kith_sql *sql)
         kith_sql_add(sql,
                      ", auto_detect = false, delim = '%c', max_line_size = %d, buffer_size = %d",
                      header->delimiter, LINE_BYTES, LINE_BYTES);
-        if (header->commented) kith_sql_add(sql, ", null_padding = true, strict_mode = false");
+
     } else {
-        add_call(sql, "read_ndjson", header);
+        kith_header_add_call(sql, "read_ndjson", header);
     }
     kith_sql_add(sql, ", columns = {");
     for (int c = 0; c < header->count; c++) {
@@ -90,8 +90,8 @@ void kith_header_add_kind(const kith_header *header, kith_sql *sql)
     kith_sql_add(sql, "(CASE WHEN %s", header->delimiter ? "coalesce(c0" : "(true");
     for (int c = 1; header->delimiter && c < header->count; c++) kith_sql_add(sql, ", c%d", c);
     kith_sql_add(sql, ") IS NULL THEN %d", KITH_ROW_EMPTY);
-    if (header->commented)
-        kith_sql_add(sql, " WHEN starts_with(c0, '#') THEN %d", KITH_ROW_COMMENT);
+    if (header->comment)
+        kith_sql_add(sql, " WHEN starts_with(c0, '%c') THEN %d", header->comment, KITH_ROW_COMMENT);
     if (header->where_column >= 0) {
         kith_sql_add(sql, " WHEN split_part(coalesce(c%d::VARCHAR, ''), ';', 1) <> ",
                      header->where_column);
@@ -146,7 +146,7 @@ static kith_status read_json_keys(kith_arena *arena, kith_database *database, co
                       " generate_subscripts(keys, 1) AS place FROM (SELECT CASE json_type(json)"
                       " WHEN 'OBJECT' THEN json_keys(json) ELSE error('each line must hold one"
                       " JSON object') END AS keys FROM");
-    add_call(sql, "read_ndjson_objects", header);
+    kith_header_add_call(sql, "read_ndjson_objects", header);
     kith_sql_add(sql, ") %s)) GROUP BY key ORDER BY min(place), key", limit);
     return query_columns(arena, database, sql, header);
 }
@@ -156,7 +156,7 @@ static kith_status read_json_header(kith_arena *arena, kith_database *database,
                                     const kith_consumer *consumer, kith_header *header)
 {
     static const char *const limits[] = {"LIMIT 1", "LIMIT 10000", ""};
-    for (int i = 0; i < KITH_COUNT(limits); i++) {
+    for (int i = consumer->field_count ? 0 : KITH_COUNT(limits) - 1; i < KITH_COUNT(limits); i++) {
         KITH_TRY(read_json_keys(arena, database, limits[i], header));
         if (kith_count_found(header, consumer) == consumer->field_count) break;
     }
@@ -168,6 +168,7 @@ static kith_status read_text_line(kith_arena *arena, kith_database *database, de
                                   kith_header *header)
 {
     kith_sql *sniff, *line;
+    header->backslashes = way == WITH_BACKSLASHES;
     KITH_TRY(kith_sql_begin(arena, &sniff));
     kith_sql_add(sniff, "SELECT Delimiter, '' FROM");
     add_probe(sniff, "sniff_csv", header, way);
@@ -186,8 +187,10 @@ static kith_status read_text_line(kith_arena *arena, kith_database *database, de
 static bool consider_line(const kith_header *line, const kith_consumer *consumer,
                           kith_header *header)
 {
-    const bool found = consumer->fields[0].name ? kith_count_found(line, consumer) > 0
-                                                : kith_count_named(line) > 1;
+    const char *first = consumer->fields[0].name;
+    const bool found =
+        first ? kith_count_found(line, consumer) > 0 || kith_find_column(line, first) >= 0
+              : kith_count_named(line) > 1;
     if (found || kith_count_named(line) > kith_count_named(header)) *header = *line;
     return found;
 }
@@ -223,70 +226,6 @@ static kith_status find_header_line(kith_arena *arena, kith_database *database,
     return KITH_OK;
 }
 
-/* "#tag" may be an id, so a file's first comment has a space after its mark. */
-static bool is_comment(const char *line, bool after_one)
-{
-    return line[0] == '#' && (after_one || !line[1] || strchr(" \t#", line[1]));
-}
-
-/* DuckDB detects no spaces between columns, and its comments also start in the middle of a line. */
-static kith_status skim_edge_list(kith_database *database, kith_header *header)
-{
-    KITH_SCRATCH(scratch);
-    kith_sql *sql;
-    kith_answer lines;
-    bool has_spaces = false, has_delimiters = false;
-    KITH_TRY(kith_sql_begin(&scratch, &sql));
-    kith_sql_add(sql, "FROM");
-    add_call(sql, "read_csv", header);
-    kith_sql_add(sql,
-                 ", header = false, auto_detect = false, delim = chr(1), quote = '', columns = "
-                 "{line: 'VARCHAR'}, parallel = false,"
-                 " strict_mode = false, ignore_errors = true, max_line_size = %d, buffer_size = "
-                 "%d) LIMIT %d",
-                 SAMPLE_BYTES, SAMPLE_BYTES, FIRST_LINES);
-    const kith_status status = kith_database_ask(&scratch, database, sql, header->path, &lines);
-    if (status != KITH_OK)
-        return status == KITH_EDATA ? KITH_OK : status; /* reading will say why */
-    for (int row = 0; row < lines.rows; row++) {
-        const char *line = kith_answer_at(&lines, row, 0);
-        const bool comment = is_comment(line, header->commented);
-        if (row == header->title_rows && (comment || (header->commented && !*line)))
-            header->commented = ++header->title_rows;
-        has_spaces |= !comment && strchr(line, ' ');
-        has_delimiters |= !comment && strpbrk(line, ",;\t|");
-    }
-    if (has_spaces && !has_delimiters) header->delimiter = ' ';
-    return KITH_OK;
-}
-
-/* The first row is an edge where one of its ends is a known id, or is spelled like one below it. */
-static kith_status starts_with_edge(kith_database *database, const kith_consumer *consumer,
-                                    kith_header *header)
-{
-    KITH_SCRATCH(scratch);
-    kith_sql *sql;
-    kith_answer alike;
-    const char *names[] = {header->columns[0].name, header->columns[1].name};
-    if (kith_find_role(header, "START_ID") >= 0) return KITH_OK;
-    for (int end = 0; end < 2; end++)
-        header->headless |=
-            (consumer->knows && consumer->knows(consumer->state, end, kith_text_of(names[end]))) ||
-            (*names[end] && !names[end][strspn(names[end], "0123456789")]);
-    if (header->headless) return KITH_OK;
-    KITH_TRY(kith_sql_begin(&scratch, &sql));
-    kith_sql_add(sql, "SELECT '' FROM (SELECT unnest([c0, c1]) AS id FROM");
-    kith_header_add_sample(header, SHAPE_ROWS, sql);
-    kith_sql_add(sql, ") WHERE " SHAPE("id") " IN (SELECT " SHAPE("unnest") " FROM unnest([");
-    for (int end = 0; end < 2; end++) {
-        kith_sql_string(sql, names[end]);
-        kith_sql_add(sql, end ? "])) LIMIT 1" : ", ");
-    }
-    const kith_status status = kith_database_ask(&scratch, database, sql, header->path, &alike);
-    header->headless = status == KITH_OK && alike.rows;
-    return status == KITH_EDATA ? KITH_OK : status;
-}
-
 static kith_status number_columns(kith_arena *arena, kith_header *header)
 {
     for (int c = 0; c < header->count; c++)
@@ -299,19 +238,19 @@ static kith_status read_text_header(kith_arena *arena, kith_database *database,
                                     kith_header *header)
 {
     header->headless = files->header == KITH_HEADER_NONE;
-    if (consumer->edges) KITH_TRY(skim_edge_list(database, header));
-    if (header->headless) {
-        KITH_TRY(read_text_line(arena, database, BY_FIRST_LINE, header));
-        return number_columns(arena, header);
-    }
+    if (consumer->edges) KITH_TRY(kith_edge_list_skim(arena, database, header));
     const int comments = header->title_rows;
-    KITH_TRY(find_header_line(arena, database, consumer, header));
+    if (!header->by_line)
+        KITH_TRY(header->headless ? read_text_line(arena, database, BY_FIRST_LINE, header)
+                                  : find_header_line(arena, database, consumer, header));
+    if (header->headless || (header->by_line && header->count == 0))
+        return number_columns(arena, header);
     if (header->count == 0)
         return kith_fail(KITH_EDATA, "%s is empty, or not UTF-8 text: a table needs a header row",
                          header->path);
     if (consumer->edges && !consumer->fields->name && header->count > 1 &&
         files->header == KITH_HEADER_LIKELY && !files->header_file)
-        KITH_TRY(starts_with_edge(database, consumer, header));
+        KITH_TRY(kith_edge_list_find_header(database, consumer, header));
     if (header->headless) {
         kith_note("%s: took '%.*s' and '%.*s' in row %d for an edge; if they are a header, add "
                   "\"header\": true to graph.json",
@@ -335,13 +274,28 @@ static kith_status read_columns(kith_arena *arena, kith_database *database, cons
     return read_text_header(arena, database, files, consumer, header);
 }
 
+kith_status kith_header_has_rows(kith_database *database, const kith_header *header, bool *has_rows)
+{
+    KITH_SCRATCH(scratch);
+    kith_sql *sql;
+    kith_answer first;
+    KITH_TRY(kith_sql_begin(&scratch, &sql));
+    kith_sql_add(sql, "SELECT '' FROM");
+    kith_header_add_sample(header, 1, sql);
+    KITH_TRY(kith_database_ask(&scratch, database, sql, header->path, &first));
+    *has_rows = first.rows > 0;
+    return KITH_OK;
+}
+
 kith_status kith_header_read(kith_arena *arena, kith_database *database, const kith_files *files,
                              int64_t file, const kith_consumer *consumer, kith_header *header)
 {
     const char *path = files->paths[file],
                *named_in = files->header_file ? files->header_file : path;
-    *header = (kith_header){
-        .path = named_in, .type = kith_file_type_of(named_in), .where_column = KITH_NO_COLUMN};
+    *header = (kith_header){.path = named_in,
+                            .type = kith_file_type_of(named_in),
+                            .of_edges = consumer->edges,
+                            .where_column = KITH_NO_COLUMN};
     KITH_TRY(read_columns(arena, database, files, consumer, header));
     if (header->count == 0) return KITH_OK;
     KITH_TRY(kith_match_fields(arena, header, consumer));
@@ -356,6 +310,10 @@ kith_status kith_header_read(kith_arena *arena, kith_database *database, const k
     if (!files->header_file) return KITH_OK;
     if (!header->delimiter)
         return kith_fail(KITH_EDATA, "%s must be delimited text, to be a header", named_in);
+    bool has_rows;
+    KITH_TRY(kith_header_has_rows(database, header, &has_rows));
+    if (has_rows)
+        return kith_fail(KITH_EDATA, "%s is given as a header, but has rows too", named_in);
     header->path = path;
     header->type.compression = kith_file_type_of(path).compression;
     header->title_rows = 0;

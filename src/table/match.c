@@ -1,6 +1,7 @@
 #include "table/match.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { COLUMNS_SHOWN = 30 };
 
@@ -15,6 +16,11 @@ static bool are_alike(kith_text first, const char *second)
     int same = 0;
     while (same < a.length && same < b.length && fold(a.bytes[same]) == fold(b.bytes[same])) same++;
     return same == a.length && same == b.length;
+}
+
+static bool is_named(const kith_header *header, int column)
+{
+    return kith_text_trim(kith_text_of(header->columns[column].name)).length > 0;
 }
 
 int kith_find_role(const kith_header *header, const char *role)
@@ -41,12 +47,11 @@ int kith_find_column(const kith_header *header, const char *name)
         }
         if (found != KITH_NO_COLUMN) return found;
     }
+    char *end;
+    const long place = strtol(name, &end, 10);
+    if (!*end && place >= 1 && place <= header->count && !is_named(header, (int)place - 1))
+        return (int)place - 1;
     return strcmp(name, "id") == 0 ? kith_find_role(header, "ID") : KITH_NO_COLUMN;
-}
-
-static bool is_named(const kith_header *header, int column)
-{
-    return kith_text_trim(kith_text_of(header->columns[column].name)).length > 0;
 }
 
 int kith_count_named(const kith_header *header)

@@ -6,7 +6,8 @@
 enum { KITH_NO_COLUMN = -1, KITH_SEVERAL_COLUMNS = -2 };
 
 /* A name that is not there as given may differ in case, in spaces around it, and between space,
- * hyphen and underscore. Failing that, it may lack Neo4j's ":type". */
+ * hyphen and underscore. Failing that, it may lack Neo4j's ":type". A column without a name goes by
+ * its number, from 1. */
 int kith_find_column(const kith_header *header, const char *name);
 
 /* The first column with one of Neo4j's roles, such as "ID", "LABEL" or "START_ID". */

@@ -1,19 +1,23 @@
-/* What the cells of a file's columns look like, in its first rows. */
+/* What the cells of a table's columns look like, in a sample of its rows. */
 #pragma once
 
 #include "table/header.h"
 
-/* Counts of cells that are not empty. */
+/* Counts of cells that are not empty, or a word for that. */
 typedef struct {
     double filled, distinct;
     double numbers, wholes, padded; /* the last are like 007 */
-    double dates, vectors, lists, splits, words;
+    double amounts;                 /* with a currency or thousands separators */
+    double dates, datelike, vectors, lists, splits, words;
     double lengths; /* distinct ones, of the vectors */
-    double pairs;   /* distinct ones, with the cell of the column that was named */
     double least, most;
+
+    /* In the rows that fill the paired column: cells that equal its own, distinct cells with the
+     * empty one, and distinct pairs. */
+    double copies, groups, pairs;
 } kith_profile;
 
-/* One for each column. */
+/* One for each column of the header, which is that of one of the files. */
 KITH_NODISCARD kith_status kith_profile_columns(kith_arena *arena, kith_database *database,
-                                                const kith_header *header, int paired_column,
-                                                kith_profile **out);
+                                                const kith_files *files, const kith_header *header,
+                                                int paired_column, kith_profile **out);

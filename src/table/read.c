@@ -20,7 +20,8 @@ static const char text_casts[] =
 
     /* DuckDB would read 1/2/20 as a day in the year 1. */
     "CREATE MACRO IF NOT EXISTS to_instant(t) AS coalesce("
-    "  CASE WHEN regexp_matches(t, '^\\d{4}[-/]') THEN epoch_us(TRY_CAST(t AS TIMESTAMPTZ)) END,"
+    "  CASE WHEN regexp_matches(t, '^\\d{4}[-/]') THEN epoch_us(TRY_CAST(split_part(t, '[', 1) AS "
+    "TIMESTAMPTZ)) END,"
     "  CASE WHEN regexp_matches(t, '\\d{4}') THEN epoch_us(try_strptime(t, ['%Y-%m', '%Y.%m.%d',"
     "    '%Y-%m-%d %I:%M %p', '%Y-%m-%d %I:%M:%S %p', '%d %b %Y', '%d-%b-%Y', '%d %B %Y',"
     "    '%b %d, %Y', '%B %d, %Y', '%b %d %Y', '%B %d %Y'])) END) / 1e6;"

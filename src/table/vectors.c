@@ -1,6 +1,7 @@
 #include "table/vectors.h"
 
 #include "base/job.h"
+#include "base/strings.h"
 #include "table/decimal.h"
 #include "table/npy.h"
 
@@ -42,6 +43,33 @@ kith_status kith_npy_write(const char *path, kith_matrix x, bool flat)
     return kith_file_finish(&file);
 }
 
+static bool is_blank(char byte)
+{
+    return (unsigned char)byte <= ' ';
+}
+
+/* word2vec has no quoting, so where any id has white space, that and % are written as in a URL. */
+static kith_status escape_ids(kith_arena *arena, kith_strings *ids)
+{
+    kith_string_list list = {0};
+    bool needed = false;
+    for (uint64_t at = 0; at < ids->offset[ids->count]; at++) needed |= is_blank(ids->bytes[at]);
+    if (!needed) return KITH_OK;
+    for (int64_t i = 0; i < ids->count; i++) {
+        const kith_text id = kith_string_at(ids, i);
+        KITH_TRY(kith_strings_add(arena, &list, kith_text_of("")));
+        for (const char *byte = id.bytes; byte < id.bytes + id.length; byte++) {
+            char code[4] = {*byte};
+            if (is_blank(*byte) || *byte == '%')
+                snprintf(code, sizeof code, "%%%02X", (unsigned char)*byte);
+            KITH_TRY(kith_strings_extend(arena, &list, kith_text_of(code)));
+        }
+    }
+    kith_note("some ids have white space, so it is written as %%20 and the like, and %% as %%25");
+    *ids = kith_strings_of(&list);
+    return KITH_OK;
+}
+
 static char *put_line(char *out, kith_text name, const uint32_t *count, kith_matrix row)
 {
     out = mempcpy(out, name.bytes, (size_t)name.length);
@@ -56,14 +84,15 @@ static char *put_line(char *out, kith_text name, const uint32_t *count, kith_mat
     return out;
 }
 
-kith_status kith_word2vec_write(const char *path, const kith_strings *names, const uint32_t *counts,
+kith_status kith_word2vec_write(const char *path, kith_strings names, const uint32_t *counts,
                                 kith_matrix x)
 {
     KITH_SCRATCH(scratch);
     const int parts = omp_get_max_threads();
     int64_t longest = 0;
+    KITH_TRY(escape_ids(&scratch, &names));
     for (int64_t r = 0; r < x.rows; r++)
-        longest = kith_max(longest, kith_string_at(names, r).length);
+        longest = kith_max(longest, kith_string_at(&names, r).length);
     const int64_t line_room = longest + (x.cols + 2) * KITH_DECIMAL_BYTES,
                   piece = kith_ceil_div(4LL * PIECE_BYTES, line_room);
     kith_file file;
@@ -77,7 +106,7 @@ kith_status kith_word2vec_write(const char *path, const kith_strings *names, con
         for (int p = 0; p < parts; p++) {
             char *end = text + p * piece * line_room;
             for (int64_t r = first + p * piece; r < kith_min(first + (p + 1) * piece, x.rows); r++)
-                end = put_line(end, kith_string_at(names, r), counts ? counts + r : NULL,
+                end = put_line(end, kith_string_at(&names, r), counts ? counts + r : NULL,
                                kith_rows(x, r, 1));
             ends[p] = end;
         }

@@ -9,5 +9,5 @@ KITH_NODISCARD kith_status kith_npy_write(const char *path, kith_matrix x, bool 
 
 /* A line of the sizes, and then for each row its name, its count unless counts is NULL, and its
  * numbers. x is fp32 or KITH_U8. */
-KITH_NODISCARD kith_status kith_word2vec_write(const char *path, const kith_strings *names,
+KITH_NODISCARD kith_status kith_word2vec_write(const char *path, kith_strings names,
                                                const uint32_t *counts, kith_matrix x);

@@ -76,11 +76,6 @@ static kith_status add_pair(run *r, const kith_hyperedge_column *first,
                              numpy ? endings[file] : ""));
         for (size_t i = 0; i < json_array_size(inputs); i++)
             KITH_TRY(kith_check_apart(path, json_string_value(json_array_get(inputs, i))));
-        for (const kith_draft *earlier = r->drafts; earlier < r->drafts + (int64_t)r->count * FILES;
-             earlier++)
-            if (earlier->path && strcmp(earlier->destination, path) == 0)
-                return kith_fail(KITH_EUSAGE, "two pairs of --columns would both be written to %s",
-                                 path);
         KITH_TRY(kith_draft_begin_file(r->task->arena, path, &r->drafts[r->count * FILES + file]));
         KITH_TRY(kith_json_append(json_object_get(r->task->report, "files"), json_string(path)));
     }
@@ -98,7 +93,7 @@ static kith_status list_pairs(run *r)
             if (!a->ignored && !b->ignored &&
                 (a == b ? a->reflexive : !(a->transient && b->transient)))
                 KITH_TRY(add_pair(r, a, b));
-    return r->count ? KITH_OK
+    return r->count ? kith_drafts_check_apart(r->drafts, r->count * FILES)
                     : kith_fail(KITH_EUSAGE, "--columns has no pair to embed: give two columns, or "
                                              "a complex::reflexive one");
 }
@@ -147,7 +142,7 @@ static kith_status write_pair(const run *r, const kith_pair *pair, kith_matrix x
     }
     const kith_strings names = kith_strings_of(&list);
     x.rows = names.count;
-    if (!drafts[ENTITIES].path) return kith_word2vec_write(drafts[VECTORS].path, &names, counts, x);
+    if (!drafts[ENTITIES].path) return kith_word2vec_write(drafts[VECTORS].path, names, counts, x);
     KITH_TRY(kith_npy_write(drafts[VECTORS].path, x, false));
     KITH_TRY(kith_npy_write(drafts[OCCURRENCES].path,
                             kith_host_matrix(counts, KITH_U32, names.count, 1), true));

@@ -46,8 +46,7 @@ static kith_status begin_outputs(const kith_task *task, kith_vector_format *form
     if (task->output)
         KITH_TRY(lists ? kith_table_check_name(task->output)
                        : kith_vector_format_of(task->output, format));
-    if (task->output && paths[STATE] && strcmp(task->output, paths[STATE]) == 0)
-        return kith_fail(KITH_EUSAGE, "-o and --save name the same file");
+
     if (*format == KITH_AS_NPY)
         KITH_TRY(kith_format(task->arena, (char **)&paths[IDS], "%.*s.ids.csv",
                              (int)(strrchr(task->output, '.') - task->output), task->output));
@@ -56,7 +55,7 @@ static kith_status begin_outputs(const kith_task *task, kith_vector_format *form
             KITH_TRY(kith_check_apart(paths[o], inputs[i]));
         if (paths[o]) KITH_TRY(kith_draft_begin_file(task->arena, paths[o], &drafts[o]));
     }
-    return KITH_OK;
+    return kith_drafts_check_apart(drafts, OUTPUTS);
 }
 
 /* word2vec's text has no place for a type. */
