@@ -70,7 +70,7 @@ sanitize: .env/installed
 SECONDS ?= 60
 fuzz: .env/installed .env-lint/installed
 	$(call build,build-fuzz,-DKITH_SANITIZE=ON -DCMAKE_C_COMPILER="$(LINT)/bin/clang" \
-	    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link,kith_fuzz)
+	    -DCMAKE_C_FLAGS="-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp",kith_fuzz)
 	for target in $(or $(ONLY),graph model numpy hyperedges request); do \
 	    mkdir -p build-fuzz/$$target && (cd build-fuzz/$$target && KITH_FUZZ=$$target \
 	        ../tests/kith_fuzz corpus -max_total_time=$(SECONDS) -timeout=30) || exit; \

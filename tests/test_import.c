@@ -167,6 +167,8 @@ TEST(a_first_edge_is_not_lost_as_a_header)
         "Edges of May\n1,2\n2,3\n",
         "% sym\n1 2\n% \"a\n  2    3 \n",
         "  1   2\n  2   3\n",
+        "from, to\n1, 2\n2,3\n",
+        "a, b\nb, c\n",
         "# x\n\"a\",\"b\"\nb,c\n"};
     for (int i = 0; i < KITH_COUNT(lists); i++) {
         assert_ok(import_edges_alone("", lists[i]));

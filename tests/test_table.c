@@ -211,7 +211,7 @@ TEST(parquet_types_convert)
     assert_string_equal(column_of(path, "instant", KITH_FIELD_TIME), "nan|@1577966400");
     assert_string_equal(column_of(path, "tags", KITH_FIELD_LIST), "a;b\037c|");
     assert_string_equal(column_of(path, "vector", KITH_FIELD_VECTOR), "|0.5 -1");
-    assert_fails(read_in(".", path, "label", KITH_FIELD_NUMBER), KITH_EDATA, "row 2: 'nan'");
+    assert_contains(column_of(path, "label", KITH_FIELD_NUMBER), "|nan");
     assert_fails(read_in(".", path, "tags", KITH_FIELD_NUMBER), KITH_EDATA, "row 1");
 }
 

@@ -169,15 +169,17 @@ static void close_file(void *file)
 kith_status kith_hyperedges_read(kith_hyperedges *all, const char *path, bool json)
 {
     KITH_SCRATCH(scratch);
-    enum { STEP = 1 << 22 };
+    enum { STEP = 1 << 19 };
     line_reader r = {all, &scratch, .path = path};
     const int64_t before = all->lines;
-    char *buffer;
+    char *buffer = NULL;
+    int64_t room = 0;
     gzFile file = gzopen(path, "rbe");
     if (!file) return kith_fail_errno("cannot open %s", path);
     KITH_TRY(kith_defer(&scratch, close_file, file));
-    KITH_TRY(KITH_ALLOC(&scratch, &buffer, KITH_LONGEST_HYPEREDGE + STEP + 1));
+
     for (int kept = 0, more = 1, error; more;) {
+        KITH_TRY(KITH_RESERVE(&scratch, &buffer, &room, kept + STEP + 1));
         more = gzread(file, buffer + kept, STEP);
         const char *cause = gzerror(file, &error);
         if (more < 0 || error != Z_OK)

@@ -115,6 +115,12 @@ static kith_status finish_columns(node_reader *reader, kith_node_type *type)
     kith_labels *labels = &reader->importer->graph.labels;
     type->count = reader->ids->names.count;
     type->split = reader->split;
+    const kith_strings ids = kith_strings_of(&reader->ids->names);
+    const kith_text last = ids.count ? kith_string_at(&ids, ids.count - 1) : kith_text_of("");
+    if (last.length == (int)strlen("total") &&
+        strncasecmp(last.bytes, "total", (size_t)last.length) == 0)
+        kith_warn("the last %s has the id '%.*s': if that row is a sum, remove it", schema->name,
+                  KITH_SHOW(last));
     if (reader->time) type->time = reader->time->values;
     if (reader->label_time) labels->time = reader->label_time->values;
     if (schema->label) KITH_TRY(kith_labels_finish(arena, &reader->labels, labels));

@@ -80,9 +80,12 @@ static void add_function(const kith_header *header, kith_sql *sql)
 
 void kith_header_add_reader(const kith_header *header, kith_sql *sql)
 {
+    for (int c = 0; header->padded && c < header->count; c++)
+        kith_sql_add(sql, c ? ", nullif(ltrim(c%d), '') AS c%d" : " (SELECT c0", c, c);
+    if (header->padded) kith_sql_add(sql, " FROM");
     add_function(header, sql);
     for (int c = 0; c < header->count; c++) kith_sql_add(sql, c ? ", c%d" : " AS t(c%d", c);
-    kith_sql_add(sql, ")");
+    kith_sql_add(sql, header->padded ? "))" : ")");
 }
 
 void kith_header_add_kind(const kith_header *header, kith_sql *sql)
@@ -243,6 +246,9 @@ static kith_status read_text_header(kith_arena *arena, kith_database *database,
     if (!header->by_line)
         KITH_TRY(header->headless ? read_text_line(arena, database, BY_FIRST_LINE, header)
                                   : find_header_line(arena, database, consumer, header));
+    header->padded = header->count > 1;
+    for (int c = 1; c < header->count; c++) header->padded &= *header->columns[c].name == ' ';
+    for (int c = 1; header->padded && c < header->count; c++) header->columns[c].name++;
     if (header->headless || (header->by_line && header->count == 0))
         return number_columns(arena, header);
     if (header->count == 0)

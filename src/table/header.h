@@ -16,6 +16,7 @@ typedef struct {
     char delimiter;         /* of delimited text; otherwise zero */
     int title_rows;         /* the lines above the header of delimited text */
     bool headless;          /* its rows follow those lines at once */
+    bool padded;            /* a space follows each delimiter of its first row */
     bool backslashes;       /* escape its quotes */
     bool of_edges, by_line; /* see edge_list.h */
     char comment;           /* starts its comments; or zero */

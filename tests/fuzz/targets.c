@@ -132,7 +132,7 @@ static kith_status run_graph(kith_string input)
 static kith_status seed_model(kith_arena *arena, int index, kith_string *out)
 {
     static const char *const names[] = {"neighbours-int8", "gcn", "sketch", "rgat",
-                                        "cleora-sign",     "lp",  "paper"};
+                                        "cleora-sign",     "lp"};
     char *name;
     if (index >= KITH_COUNT(names)) return KITH_OK;
     KITH_TRY(kith_format(arena, &name, "%s.safetensors", names[index]));
