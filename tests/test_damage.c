@@ -1,8 +1,9 @@
 /* The fuzz targets, on seeded damage: any input works or gets a message. */
-#include "base/array.h"
+
 #include "base/random.h"
 #include "fuzz/targets.h"
-#include "support/check.h"
+#include "support/expect.h"
+#include "table/archive.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -43,6 +44,32 @@ static void try_target(const fuzz_target *target)
     assert_int_in_range(refused, 1, TRIALS - 1);
 }
 
+/* Bytes at random seldom leave a model whose description parses but does not hold together. */
+TEST(a_model_that_contradicts_itself_is_refused)
+{
+    static const char *const changes[][4] = {{"gcn", "layers", NULL, "not whole"},
+                                             {"rgat", "heads", NULL, "not whole"},
+                                             {"gcn", "model", "sgc", "not whole"},
+                                             {"gcn", "tokens", "sparse", "does not fit"},
+                                             {"lp", NULL, NULL, "needs a time"}};
+    for (int i = 0; i < KITH_COUNT(changes); i++) {
+        kith_archive model;
+        assert_ok(kith_archive_open(
+            &test_arena, test_format(FIXTURE("models-v1/%s.safetensors"), changes[i][0]), &model));
+        json_t *recipe = json_object_get(model.about, "recipe"),
+               *types = json_object_get(json_object_get(model.about, "schema"), "nodes");
+        if (!changes[i][1])
+            json_object_set_new(json_array_get(types, 0), "time", json_false());
+        else if (changes[i][2])
+            json_object_set_new(recipe, changes[i][1], json_string(changes[i][2]));
+        else
+            json_object_del(recipe, changes[i][1]);
+        assert_ok(kith_archive_save(&model, "model"));
+        assert_fails(kith_eval("model", FIXTURE("models-v1/graph.kith"), NULL, NULL), KITH_EDATA,
+                     changes[i][3]);
+    }
+}
+
 TEST(every_parser_survives_damage)
 {
     for (int i = 0; i < KITH_COUNT(fuzz_targets); i++) try_target(&fuzz_targets[i]);
@@ -51,6 +78,7 @@ TEST(every_parser_survives_damage)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(a_model_that_contradicts_itself_is_refused),
         CASE(every_parser_survives_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,6 +47,9 @@ kith_status kith_survey_open(kith_arena *arena, const kith_graph *graph,
                              const kith_protocol *protocol, kith_survey **out)
 {
     kith_survey *survey;
+    if (protocol->arrival && !graph->types[graph->labels.type].time)
+        return kith_fail(KITH_EDATA, "the arrival rule needs a time, and '%s' is read without one",
+                         graph->types[graph->labels.type].name);
     KITH_TRY(kith_survey_keys(arena, graph, &survey));
     survey->protocol = *protocol;
     for (int t = 0; t < graph->type_count; t++) KITH_TRY(survey_type(arena, survey, t));

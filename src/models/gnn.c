@@ -11,9 +11,9 @@ static const kith_architecture *architecture_of(const kith_setting *setting)
     return (const kith_architecture *)setting->family;
 }
 
-static bool may_stay_sparse(const kith_architecture *architecture, const kith_view *view)
+bool kith_may_stay_sparse(const kith_architecture *architecture, int64_t node_types)
 {
-    return view->type_count == 1 && !architecture->rule.by_relation &&
+    return node_types == 1 && !architecture->rule.by_relation &&
            architecture->hops < KITH_HOPS_BEFORE;
 }
 
@@ -26,7 +26,7 @@ static const char *choose_tokens(const kith_architecture *architecture, const ki
     bool has_strings = false;
     /* A condensed graph's matrix is full, but that of its source is not. */
     if (kith_type_is_encoded(type->stored))
-        return may_stay_sparse(architecture, view) ? "sparse" : "dense";
+        return kith_may_stay_sparse(architecture, view->type_count) ? "sparse" : "dense";
     for (int c = 0; c < type->stored->column_count; c++) {
         const kith_column *column = &type->stored->columns[c];
         has_strings |= !kith_column_is_dense(column) && column->kind != KITH_COLUMN_SPARSE;
@@ -36,7 +36,7 @@ static const char *choose_tokens(const kith_architecture *architecture, const ki
             entries += kith_csr_degree(&column->sparse, kith_row_at(type->rows, i));
     }
     if (view->type_count == 1 && !has_strings && entries * FILLED_ONE_IN >= cells) return "dense";
-    if (may_stay_sparse(architecture, view)) return "sparse";
+    if (kith_may_stay_sparse(architecture, view->type_count)) return "sparse";
     return view->type_count == 1 && !has_strings && cells <= DENSE_CELLS ? "dense" : "components";
 }
 
@@ -112,7 +112,7 @@ static kith_status check_settings(const kith_setting *setting, const kith_view *
         return kith_fail(KITH_EUSAGE, "--width is %lld, which the %lld --heads cannot share evenly",
                          (long long)width, (long long)heads);
     if (kith_option_is(recipe, "tokens", "sparse") &&
-        !may_stay_sparse(architecture_of(setting), view))
+        !kith_may_stay_sparse(architecture_of(setting), view->type_count))
         return kith_fail(KITH_EUSAGE, "--tokens sparse needs a graph of one node type, and a model "
                                       "other than sgc, sign, rgcn, rsage and rgat");
     if (kith_view_has_features(view)) return KITH_OK;

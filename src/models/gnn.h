@@ -101,6 +101,8 @@ KITH_NODISCARD kith_status kith_gnn_schedule(kith_arena *arena, const kith_optio
                                              kith_training_nodes training, int64_t epoch_steps,
                                              kith_schedule *out);
 
+bool kith_may_stay_sparse(const kith_architecture *architecture, int64_t node_types);
+
 /* From a complete recipe. */
 kith_uniform_rows kith_gnn_rows(const kith_setting *setting);
 

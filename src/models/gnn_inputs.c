@@ -152,6 +152,11 @@ kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const 
     gnn_inputs *self;
     int fanouts[KITH_MOST_HOPS];
     kith_sampling sampling;
+    const json_t *types =
+        json_object_get(json_object_get(setting->archive->about, "schema"), "nodes");
+    if (kith_option_is(setting->recipe, "tokens", "sparse") &&
+        !kith_may_stay_sparse(architecture, (int64_t)json_array_size(types)))
+        return kith_archive_damaged(setting->archive, "its recipe does not fit its graph");
     KITH_TRY(kith_gnn_sampling(setting, fanouts, &sampling));
     KITH_TRY(KITH_ALLOC(arena, &self, 1));
     *self = (gnn_inputs){

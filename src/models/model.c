@@ -137,6 +137,11 @@ static kith_status read_recipe(kith_arena *arena, json_t *values, kith_model *mo
     if (!model->family || json_object_size(values) != json_object_size(model->recipe.given))
         return kith_fail(KITH_EDATA, "%s has a recipe that this kith does not know: upgrade kith",
                          archive->path);
+    static const char *const sizes[] = {"layers", "width", "heads", "hops", "folds"};
+    for (int i = 0; i < KITH_COUNT(sizes); i++)
+        if (kith_words_have(model->family->options, sizes[i]) &&
+            !kith_option_given(&model->recipe, sizes[i]))
+            return kith_archive_damaged(archive, "its recipe is not whole");
     model->protocol.label_splits = kith_recipe_splits(&model->recipe);
     return KITH_OK;
 }
