@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -29,7 +30,10 @@ def run(*command: object, **environment: str) -> Outcome:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError(f"failed: {' '.join(arguments)}")
-    return Outcome(json.loads(output), time.perf_counter() - started, usage.ru_maxrss * 1024)
+    seconds = time.perf_counter() - started
+    # A child's peak starts at its parent's, so a lower one is not known.
+    known = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Outcome(json.loads(output), seconds, usage.ru_maxrss * 1024 * known)
 
 
 def kith(*arguments: object) -> Outcome:

@@ -130,6 +130,10 @@ static void add_copy(kith_sql *sql, const char *path, const kith_table_column *c
     kith_sql_add(sql, " (%s, USE_TMP_FILE false", options[type.format]);
     if (type.format != KITH_FORMAT_PARQUET)
         kith_sql_add(sql, ", COMPRESSION '%s'", kith_compression_name(type.compression));
+    else if (columns[column_count - 1].width &&
+             !columns[column_count - 1].bytes) /* vectors do not compress */
+        kith_sql_add(sql,
+                     ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 16384");
     kith_sql_add(sql, ")");
 }
 
