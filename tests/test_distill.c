@@ -33,7 +33,8 @@ TEST(a_student_beats_a_network_that_had_only_the_labels)
                     1e-9);
         if (reported_number("scores.production.accuracy") < plain + 0.03)
             fail_msg("teacher %d: %g and %g, against %g", i, seen, unseen, plain);
-        assert_true(i || reported_number("consistency") > cut);
+        assert_ok(run("eval teacher graph"));
+        assert_true(i || reported_number("consistency") > cut); /* appnp smooths along the edges */
     }
 }
 

@@ -103,7 +103,7 @@ TEST(neighbours_come_joined_or_side_by_side)
     static const char *const lists[] = {"[1],'data':['n58; n4']", "[1,1],'data':[['n4;n58;']]",
                                         "[1,3],'data':['n4','','n58']", "[1,0],'data':[]"};
     shop_import();
-    assert_ok(run("train graph -o shop.safetensors --model neighbours --steps 30"));
+    assert_ok(run("train graph -o shop.safetensors --model neighbours --steps 3 --calibrate none"));
     start_server("");
     assert_int_equal(ask(INFER, ROW_ONE), 400);
     assert_contains(body, "input 'with' is missing");

@@ -95,7 +95,8 @@ static kith_status index_keys(kith_arena *arena, kith_summaries *s)
     return KITH_OK;
 }
 
-static int64_t list_neighbours(const kith_view *view, const int64_t *first, uint64_t *keys,
+/* A node with neither a time nor an edge is left out: it may have come with a hidden one. */
+static int64_t list_neighbours(const kith_view *view, const kith_merged *merged, uint64_t *keys,
                                uint32_t *nodes)
 {
     int64_t count = 0;
@@ -104,7 +105,9 @@ static int64_t list_neighbours(const kith_view *view, const int64_t *first, uint
         for (int r = 0; r < view->relation_count; r++) wanted |= kith_neighbour_type(view, r) == t;
         for (int64_t i = 0; wanted && i < view->types[t].count; i++) {
             keys[count] = view->types[t].keys[i];
-            nodes[count++] = (uint32_t)(first[t] + i);
+            nodes[count] = (uint32_t)(merged->first[t] + i);
+            count += t == view->target || view->types[t].periods ||
+                     kith_csr_degree(&merged->edges, nodes[count]);
         }
     }
     return count;
@@ -123,7 +126,7 @@ kith_status kith_summarise(kith_arena *arena, const kith_summariser *how, const 
     *out = (kith_summaries){.labels = near.cols};
     KITH_TRY(KITH_ALLOC(arena, &out->keys, near.rows));
     KITH_TRY(KITH_ALLOC(&scratch, &nodes, near.rows));
-    const int64_t count = list_neighbours(view, merged.first, out->keys, nodes),
+    const int64_t count = list_neighbours(view, &merged, out->keys, nodes),
                   width = near.cols + far.cols + 1;
     KITH_TRY(kith_sort_keys(out->keys, nodes, count));
     KITH_TRY(KITH_ALLOC(arena, &rows, count * width));
