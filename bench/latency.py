@@ -12,6 +12,7 @@ from bench.programs import BUILD, WORK, imported, kith, run
 from bench.scoring import print_head, print_row
 from bench.serving_contests import our_scorer
 
+ONE_STEP = "--steps 1 --batch 64 --whole-graph --train-on train,valid --norm none --head-layers 0"
 WAYS = {
     "SAGE": ("int8", "false"),
     "--int8": ("int8", "true"),
@@ -60,7 +61,7 @@ def latency(data: Path) -> None:
     for tables in with_features(data / "arxiv"), products_like():
         graph, features = imported(tables), np.load(tables / "x.npy")
         for layers, width in (2, 128), (2, 256), (3, 128), (3, 256):
-            flags = f"--layers {layers} --steps 1 --batch 64 --whole-graph --train-on train,valid --norm none --head-layers 0"
+            flags = f"--layers {layers} {ONE_STEP}"
             kith(
                 "train",
                 graph,

@@ -112,7 +112,7 @@ def serving(*command: object) -> Iterator[tuple[int, int]]:
 
 
 def request_of(row: Array, binary: bool) -> bytes:
-    tensor = {"name": "matrix", "datatype": "FP32", "shape": [1, len(row)]}
+    tensor: dict[str, object] = {"name": "matrix", "datatype": "FP32", "shape": [1, len(row)]}
     if binary:
         tensor["parameters"] = {"binary_data_size": row.nbytes}
         text = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})

@@ -39,20 +39,17 @@ TEST(ids_stay_distinct_and_come_back_as_typed)
 }
 
 /* Node 0 is isolated, node 1 has only zeros, and node 2 is the one member of its class. */
-static void write_odd_graph(bool swapped, bool whole)
+static void write_odd_graph(const char *columns)
 {
-    const char *nodes = !whole    ? "id,y,split,a\n"
-                        : swapped ? "id,y,split,b,a\n"
-                                  : "id,y,split,a,b\n",
-               *edges = "from,to\n";
+    const char *nodes = test_format("id,y,split,%s\n", columns), *edges = "from,to\n";
     for (int i = 0; i < 24; i++) {
-        const char *a = test_format("\"[%d, %d]\"", i == 1 ? 0 : i % 2, i == 1 ? 0 : i % 5),
-                   *b = test_format("%d", i == 1 ? 0 : i % 3);
-        nodes = test_format("%s%d,%c,%s,%s%s%s\n", nodes, i, i == 2 ? 'c' : 'a' + i % 2,
-                            i < 16 ? "train" : "valid", swapped ? b : a, whole ? "," : "",
-                            !whole    ? ""
-                            : swapped ? a
-                                      : b);
+        const int n = i == 1 ? 0 : i;
+        const char *cells[] = {test_format("\"[%d, %d]\"", n % 2, n % 5), test_format("%d", n % 3)};
+        nodes = test_format("%s%d,%c,%s", nodes, i, i == 2 ? 'c' : 'a' + i % 2,
+                            i < 16 ? "train" : "valid");
+        for (size_t c = 0; c < strlen(columns); c += 2)
+            nodes = test_format("%s,%s", nodes, cells[columns[c] - 'a']);
+        nodes = test_format("%s\n", nodes);
         if (i > 2) edges = test_format("%s%d,%d\n", edges, i, i - 2);
     }
     write_text("n.csv", nodes);
@@ -78,7 +75,7 @@ TEST(an_isolated_node_a_zero_row_and_a_class_of_one_score_finitely_in_every_mode
     while (strcmp(kith_operation_at(at)->name, "train") != 0) at++;
     char *models = test_format("%s|sketch --preset paper --width 16 --sketch-depth 2",
                                kith_operation_option(kith_operation_at(at), "model")->values);
-    write_odd_graph(false, true);
+    write_odd_graph("a,b");
     for (const char *model; (model = strsep(&models, "|"));) {
         assert_ok(
             run("train g -o m --model %s%s", model, strcmp(model, "lp") == 0 ? "" : " --steps 5"));
@@ -93,13 +90,13 @@ TEST(an_isolated_node_a_zero_row_and_a_class_of_one_score_finitely_in_every_mode
 
 TEST(columns_in_another_order_score_the_same_and_a_missing_one_is_named)
 {
-    write_odd_graph(false, true);
+    write_odd_graph("a,b");
     assert_ok(run("train g -o m --steps 5"));
     assert_ok(run("predict m g -o first.csv --probabilities"));
-    write_odd_graph(true, true);
+    write_odd_graph("b,a");
     assert_ok(run("predict m g -o second.csv --probabilities"));
     assert_true(files_are_equal("first.csv", "second.csv"));
-    write_odd_graph(false, false);
+    write_odd_graph("a");
     assert_fails(run("predict m g -o second.csv"), KITH_EDATA, "has no feature 'b'");
 }
 

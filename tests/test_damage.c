@@ -18,7 +18,8 @@ static kith_string damaged(kith_string seed, uint64_t key)
     size_t at = kith_below(key, 2, seed.length);
     for (uint64_t i = 3; kind > 3 && i < 1000 && !isdigit((unsigned char)bytes[at]); i++)
         at = kith_below(key, i, seed.length);
-    bytes[at] = (char)(kind > 3 ? '0' + draw % 10 : kind == 3 ? 0xff : draw);
+    bytes[at] = (char)(kind > 3 ? '0' + draw % 10 : draw);
+    if (kind == 3) bytes[at] = '\xff';
     return (kith_string){bytes, kind ? seed.length : at};
 }
 

@@ -126,6 +126,10 @@ TEST(when_an_allocation_fails)
 {
     const char *asked = getenv("KITH_FAULTS");
     const int64_t tries = asked ? strtol(asked, NULL, 10) : 12;
+    if (tries < 1 || tries > INT32_MAX) {
+        fail_msg("KITH_FAULTS must be a positive number");
+        return;
+    }
     prepare();
     for (int c = 0; c < KITH_COUNT(commands); c++) {
         const output first = first_output(c);

@@ -147,10 +147,8 @@ TEST(tables_from_r_pandas_and_spark_read_as_meant)
     for (int i = 0; i < 60; i++)
         rows = test_format("%s%d,%s,%s,%d,%s,%d,%s\n", rows, i,
                            i % 3 ? "NA" : test_format("%d", 90 - i),
-                           i > 50  ? ""
-                           : i % 2 ? "1"
-                                   : "0",
-                           i % 2, i % 2 ? "card" : "", 5 + i % 2, i % 4 ? "NA" : "train");
+                           i > 50 ? "" : test_format("%d", i % 2), i % 2, i % 2 ? "card" : "",
+                           5 + i % 2, i % 4 ? "NA" : "train");
     write_text("n.csv", rows);
     import("--nodes n.csv --label fraud");
     assert_string_equal(kinds_of(graph.types), "age=number odd=number");

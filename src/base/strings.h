@@ -48,6 +48,11 @@ static inline bool kith_text_has(kith_text text, char byte)
     return memchr(text.bytes, byte, (size_t)text.length) != NULL;
 }
 
+static inline bool kith_starts_with(const char *string, const char *start)
+{
+    return strncmp(string, start, strlen(start)) == 0;
+}
+
 /* Byte order. */
 int kith_text_compare(kith_text a, kith_text b);
 

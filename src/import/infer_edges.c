@@ -102,6 +102,19 @@ static bool suggests_any(const kith_inference *in, const char *column)
     return any;
 }
 
+/* With no type, the column makes one. */
+static kith_status set_end(const kith_inference *in, const kith_loose_table *table, const char *key,
+                           const char *column, const char *type)
+{
+    const kith_plain_name own = type_in(column);
+    if (!type) {
+        kith_note("%s: took '%s' for the ids of a type of its own", table->name, column);
+        type = own.text;
+    }
+    if (!json_object_get(in->nodes, type)) KITH_TRY(kith_json_set(in->nodes, type, json_object()));
+    return kith_json_set(table->entry, key, json_string(type));
+}
+
 static kith_status choose_types(kith_inference *in, const kith_loose_table *table)
 {
     const kith_header *header = &table->header;
@@ -123,15 +136,9 @@ static kith_status choose_types(kith_inference *in, const kith_loose_table *tabl
     /* Edges that touch no node are a mistake, for import to name. */
     if (in->type_count && !types[0] && !types[1] && json_array_size(in->given->edges) == 1)
         types[0] = types[1] = in->types->name;
-    for (int end = 0; end < 2; end++) {
-        const kith_plain_name own = type_in(columns[end]);
-        const char *type = types[end] ? types[end] : in->type_count || apart ? own.text : "node";
-        if (!types[end] && (in->type_count || apart))
-            kith_note("%s: took '%s' for the ids of a type of its own", table->name, columns[end]);
-        if (!json_object_get(in->nodes, type))
-            KITH_TRY(kith_json_set(in->nodes, type, json_object()));
-        KITH_TRY(kith_json_set(table->entry, end ? "to" : "from", json_string(type)));
-    }
+    if (!in->type_count && !apart) types[0] = types[1] = "node";
+    KITH_TRY(set_end(in, table, "from", columns[0], types[0]));
+    KITH_TRY(set_end(in, table, "to", columns[1], types[1]));
     if (differ &&
         json_equal(json_object_get(table->entry, "from"), json_object_get(table->entry, "to")))
         kith_warn("%s: took '%s' and '%s' for ids of one type", table->name, columns[0],

@@ -37,23 +37,23 @@ static bool is_index(const node_table *t, int c)
             kith_is_called(name_of(t, c), "unnamed* __index_level_*"));
 }
 
-/* The first of the likeliest: a unique column that is named like an id, a unique code, an index. */
+static int likeness_to_id(const node_table *t, int c)
+{
+    const kith_profile *p = &t->profiles[c];
+    const bool named = kith_is_called(name_of(t, c), "*id id_* node"),
+               unique = is_unique(p) && p->numbers == p->wholes;
+    if (named && unique) return 5;
+    if (named && c == 0) return 4; /* import will name the repeat */
+    if (is_index(t, c) || (unique && c == 0)) return 3;
+    return unique ? 1 + (p->numbers == 0) : 0;
+}
+
 static int find_id(const node_table *t)
 {
-    int best = kith_find_column(t->header, "id"), best_rank = best < 0 ? -1 : INT32_MAX;
-    for (int c = 0; c < t->header->count; c++) {
-        const kith_profile *p = &t->profiles[c];
-        const bool unique = is_unique(p) && p->numbers == p->wholes,
-                   named = kith_is_called(name_of(t, c), "*id id_* node");
-        const int rank = is_index(t, c) ? 3
-                         : named        ? 4 + unique
-                         : !unique      ? 0
-                         : c == 0       ? 3
-                                        : 1 + (p->numbers == 0);
-        if (c == t->label || rank <= best_rank || (named && !unique && c > 0)) continue;
-        best = c;
-        best_rank = rank;
-    }
+    int best = kith_find_column(t->header, "id");
+    if (best >= 0) return best;
+    for (int c = 0; c < t->header->count; c++)
+        if (c != t->label && (best < 0 || likeness_to_id(t, c) > likeness_to_id(t, best))) best = c;
     return best;
 }
 

@@ -23,7 +23,8 @@ kith_status kith_column_steps(kith_matrix weights, kith_dtype dtype, float *step
         const double step = dtype == KITH_I8 ? steps[j] / (double)INT8_MAX
                                              : fmax(steps[j] / (double)INT16_MAX,
                                                     sqrt(squares[j]) / LONGEST_COLUMN);
-        steps[j] = !isfinite(squares[j]) ? NAN : step < FLT_MIN ? 0 : (float)step;
+        steps[j] = step < FLT_MIN ? 0 : (float)step;
+        if (!isfinite(squares[j])) steps[j] = NAN;
     }
     return KITH_OK;
 }
@@ -41,10 +42,9 @@ static double longest_in_column(const kith_panels *p, const uint32_t *column)
     for (int64_t k = 0; k < p->depth; k++) {
         const uint32_t word = column[k * KITH_PANEL];
         if (p->dtype == KITH_I8 && 4 * k % KITH_BYTE_RUN == 0) squares[0] = squares[1] = 0;
-        for (int i = 0; i < 4; i++) {
-            const double value = p->dtype == KITH_I8 ? (int8_t)(word >> 8 * i)
-                                 : i < 2             ? (int16_t)(word >> 16 * i)
-                                                     : 0;
+        for (int i = 0; i < (p->dtype == KITH_I8 ? 4 : 2); i++) {
+            const double value =
+                p->dtype == KITH_I8 ? (int8_t)(word >> 8 * i) : (int16_t)(word >> 16 * i);
             squares[i / 2] += value * value;
             most = squares[i / 2] > most ? squares[i / 2] : most;
         }

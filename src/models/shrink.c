@@ -1,18 +1,14 @@
 #include "models/shrink.h"
 
 #include "base/sort.h"
+#include "base/strings.h"
 #include "kernels/panels.h"
 
 #include <string.h>
 
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_weight(const kith_archive_entry *entry)
 {
-    return starts_with(entry->name, "member") && strstr(entry->name, ".weight.") &&
+    return kith_starts_with(entry->name, "member") && strstr(entry->name, ".weight.") &&
            entry->data.dtype == KITH_F32;
 }
 
@@ -72,13 +68,13 @@ typedef struct {
 
 static bool has_units_as_columns(const hidden_layer *layer, const kith_archive_entry *entry)
 {
-    return starts_with(entry->name, layer->own) && entry->data.dtype == KITH_F32 &&
+    return kith_starts_with(entry->name, layer->own) && entry->data.dtype == KITH_F32 &&
            entry->data.cols == layer->width;
 }
 
 static bool has_units_as_rows(const hidden_layer *layer, const kith_archive_entry *entry)
 {
-    return starts_with(entry->name, layer->next) && is_weight(entry) &&
+    return kith_starts_with(entry->name, layer->next) && is_weight(entry) &&
            entry->data.rows == layer->width;
 }
 

@@ -13,8 +13,7 @@ static const char *const measures[] = {
     "count_if(n = floor(n))",
     "count_if(regexp_matches(v, '^0\\d+$'))",
     "count_if(n IS NULL AND regexp_matches(v, '^-?[$€£]?\\d{1,3}(,\\d{3})*(\\.\\d+)?$'))",
-    "count_if(CASE WHEN length(v) < 64 THEN isfinite(least(to_seconds(v, true), to_seconds(v, "
-    "false))) END)",
+    "count_if(isfinite(least(to_seconds(v[:64], true), to_seconds(v[:64], false))))",
     "count_if(regexp_matches(v, '^\\d+[-/.]\\w+[-/.]\\d+'))",
     "count_if(len(items) > 1 AND list_count(items) = len(items))",
     "count_if(regexp_matches(v, '^\\[.*\\]$|^[^;]{1,40};'))",

@@ -42,11 +42,6 @@ static const char text_casts[] =
     "  WHEN contains(t, ',') THEN string_split(trim(t, '[] '), ',')"
     "  ELSE regexp_split_to_array(trim(t, '[] '), '\\s+') END AS FLOAT[])";
 
-static bool starts_with(const char *type, const char *start)
-{
-    return strncmp(type, start, strlen(start)) == 0;
-}
-
 /* In the expressions below, $ stands for the column, ? for whether semicolons divide the file, and
  * @ for whether the column's dates start with the day. */
 
@@ -74,7 +69,8 @@ static const char *cast_of(kith_field_kind kind, const char *type)
     if (kind == KITH_FIELD_NUMBER) return AS_NUMBER;
     if (kind >= KITH_FIELD_VECTOR) return is_list ? "$::FLOAT[]" : "to_vector($::VARCHAR)";
     if (kind == KITH_FIELD_LIST && is_list) return "array_to_string($::VARCHAR[], chr(31))";
-    if (kind == KITH_FIELD_TIME && (starts_with(type, "TIMESTAMP") || starts_with(type, "DATE")))
+    if (kind == KITH_FIELD_TIME &&
+        (kith_starts_with(type, "TIMESTAMP") || kith_starts_with(type, "DATE")))
         return "CASE WHEN NOT isfinite($) THEN $::VARCHAR END, 'nan'::DOUBLE,"
                " coalesce(epoch_us($) / 1e6, 'nan')";
     if (kind == KITH_FIELD_TIME) return AS_NUMBER ", 'nan'::DOUBLE";

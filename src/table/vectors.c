@@ -22,10 +22,8 @@ static kith_status write_piece(const kith_file *file, const void *bytes, size_t 
 kith_status kith_npy_write(const char *path, kith_matrix x, bool flat)
 {
     KITH_SCRATCH(scratch);
-    const kith_npy_header header = kith_npy_header_of(x.dtype == KITH_F32  ? "<f4"
-                                                      : x.dtype == KITH_U8 ? "|u1"
-                                                                           : "<u4",
-                                                      x.rows, flat ? -1 : x.cols);
+    static const char *const types[] = {[KITH_F32] = "<f4", [KITH_U8] = "|u1", [KITH_U32] = "<u4"};
+    const kith_npy_header header = kith_npy_header_of(types[x.dtype], x.rows, flat ? -1 : x.cols);
     const size_t row_bytes = (size_t)x.cols * kith_dtype_bytes(x.dtype);
     const int64_t piece = kith_ceil_div(8LL * PIECE_BYTES, (int64_t)row_bytes);
     kith_file file;

@@ -7,9 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int LLVMFuzzerInitialize(const int *count, char ***arguments);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static const fuzz_target *target;
 
 static kith_status write_seeds(void)

@@ -245,6 +245,7 @@ static kith_status run_hyperedges(kith_string input)
 
 /* ---- Request bodies: the choice is how many bytes at the end are binary ---- */
 
+#define IDS "{'name':'id','datatype':'BYTES','shape':[2],'data':['p1','p2']}"
 #define COLUMNS                                                          \
     "{'name':'title','datatype':'BYTES','shape':[1],'data':['a b']},"    \
     "{'name':'venue','datatype':'BYTES','shape':[1,1],'data':[[null]]}," \
@@ -259,13 +260,13 @@ static kith_status seed_request(kith_arena *arena, int index, kith_string *out)
         "{'parameters':{'binary_data_output':true},'inputs':[" COLUMNS
         "{'name':'writes','datatype':'BYTES','shape':[1],'parameters':{'binary_data_size':6}}]}\2~~"
         "~a1",
-        "{'outputs':[{'name':'label'}],'inputs':[{'name':'id','datatype':'BYTES','shape':[2],'data'"
-        ":['p1','p2']}]}"};
+        "{'outputs':[{'name':'label'}],'inputs':[" IDS "]}"};
     char *text;
     if (index >= KITH_COUNT(bodies)) return KITH_OK;
     KITH_TRY(kith_format(arena, &text, "%s", bodies[index]));
     *out = (kith_string){text, strlen(text)};
-    for (; *text; text++) *text = (char)(*text == '\'' ? '"' : *text == '~' ? 0 : *text);
+    for (; *text; text++)
+        if (strchr("'~", *text)) *text = *text == '~' ? '\0' : '"';
     return with_choice(arena, index == 1 ? 6 : 0, out);
 }
 

@@ -14,3 +14,7 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_targets[5];
+
+/* What libFuzzer calls. */
+int LLVMFuzzerInitialize(const int *count, char ***arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -107,7 +107,7 @@ KITH_INLINE void sum_tile(const tile *t, int rows, kith_dtype dtype)
 {
     const int64_t run = dtype == KITH_I8 ? BYTE_STEPS : SPAN;
     const int most = MOST_SUMS / rows < GROUP_VECTORS ? MOST_SUMS / rows : GROUP_VECTORS;
-    const int vectors = most >= 8 ? 8 : most >= 4 ? 4 : 2;
+    const int vectors = 2 << ((most >= 4) + (most >= 8));
     for (int64_t v = 0; v * LANES < t->cols; v += vectors)
         for (int64_t step = 0; step < t->steps; step += run)
             sum_steps(t, v, step, kith_min(step + run, t->steps), rows, vectors, dtype);

@@ -86,7 +86,7 @@ static kith_status try_apply(kith_trial *t)
     kith_panels panels;
     KITH_TRY(kith_trial_range(t, inputs, t->cols, KITH_F32, -1, alike ? 0 : 2, &w));
     for (int i = 0; i < KITH_COUNT(dtypes); i++) {
-        const double low = alike ? 1 : dtypes[i] == KITH_I8 ? 0 : -1;
+        const double low = alike ? 1 : (dtypes[i] == KITH_I8) - 1;
         const double size = alike ? (double)inputs : sqrt((double)inputs);
         KITH_TRY(kith_trial_range(t, t->rows, inputs, t->dtype, low, 1 - low, &x));
         KITH_TRY(kith_trial_matrix(t, t->rows, t->cols, KITH_F32, &y));
