@@ -64,7 +64,7 @@ test: .env/installed
 
 sanitize: .env/installed
 	$(call build,build-sanitize,-DKITH_SANITIZE=ON)
-	$(CTEST) build-sanitize
+	$(CTEST) build-sanitize $(if $(SKIP),--exclude-regex "$(SKIP)")
 
 # Each parser for SECONDS. What fails stays in build-fuzz/TARGET.
 SECONDS ?= 60
