@@ -45,10 +45,7 @@ TEST(a_student_reads_no_edge_and_learns_nothing_from_what_is_hidden)
     assert_ok(run("train graph -o teacher --model gcn " SMALL_GNN));
     assert_ok(run("distill teacher graph -o student --lambda 0.3 " STUDENT));
     for (int p = 12; p < FIRST_VALID; p++) w->papers[p].label = 0;
-    for (int p = FIRST_TEST; p < PAPERS; p++) {
-        w->papers[p].noise++;
-        world_link(&w->cites, p, p - FIRST_TEST, 0);
-    }
+    world_disturb_from(w, FIRST_TEST);
     world_import(w, "changed");
     assert_ok(run("distill teacher changed -o second --lambda 0.3 " STUDENT));
     assert_true(files_are_equal("student", "second"));

@@ -85,10 +85,7 @@ TEST(unseen_nodes_and_other_labels_do_not_reach_it)
     assert_ok(run("train graph -o teacher " SMALL));
     assert_ok(run("distill teacher graph -o first " STUDENT));
     w->papers[5].label = (w->papers[5].label + 1) % TOPICS;
-    for (int p = FIRST_TEST; p < PAPERS; p++) {
-        w->papers[p].noise++;
-        world_link(&w->cites, p, p - FIRST_TEST, 0);
-    }
+    world_disturb_from(w, FIRST_TEST);
     world_import(w, "changed");
     assert_ok(run("distill teacher changed -o second " STUDENT));
     assert_true(files_are_equal("first", "second"));

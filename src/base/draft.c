@@ -160,12 +160,12 @@ static int replace(const kith_draft *draft)
 kith_status kith_drafts_publish(const kith_draft *drafts, int count)
 {
     KITH_TRY(kith_progress(NULL, 0, 0)); /* the last chance to cancel */
-    for (int renames = 0; renames < 2; renames++)
-        for (const kith_draft *draft = drafts; draft < drafts + count; draft++)
-            if (draft->path &&
-                (renames ? replace(draft)
-                         : nftw(draft->path, sync_entry, WALK_DESCRIPTORS, FTW_PHYS)) != 0)
-                return kith_fail_errno("cannot write %s", draft->destination);
+    for (const kith_draft *draft = drafts; draft < drafts + count; draft++)
+        if (draft->path && nftw(draft->path, sync_entry, WALK_DESCRIPTORS, FTW_PHYS) != 0)
+            return kith_fail_errno("cannot write %s", draft->destination);
+    for (const kith_draft *draft = drafts; draft < drafts + count; draft++)
+        if (draft->path && replace(draft) != 0)
+            return kith_fail_errno("cannot write %s", draft->destination);
     return KITH_OK;
 }
 

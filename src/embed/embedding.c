@@ -16,7 +16,7 @@ static const char *const settings[] = {"iterations", "normalise",    "edge-weigh
                                        "whiten",     "sketch-depth", "sketch-bits",
                                        "seed",       "dim",          "start"};
 
-static uint64_t key_for(const kith_embedding *e, const char *purpose)
+uint64_t kith_embedding_key(const kith_embedding *e, const char *purpose)
 {
     return kith_stream((uint64_t)kith_option_integer(e->options, "seed"), purpose);
 }
@@ -80,6 +80,8 @@ kith_status kith_embedding_fit(kith_embedding *e)
     KITH_SCRATCH(scratch);
     const int iterations = (int)kith_option_integer(e->options, "iterations");
     const bool whitens = kith_option_flag(e->options, "whiten");
+    const bool fits_codes =
+        kith_option_flag(e->options, "codes") || kith_option_given(e->options, "save");
     kith_walk walk = {.stay = 1};
     kith_mixed sample = {0};
     uint32_t *nodes = NULL;
@@ -89,8 +91,9 @@ kith_status kith_embedding_fit(kith_embedding *e)
     KITH_TRY(kith_embedding_start(e, &e->vectors));
     KITH_TRY(kith_matrix_new(e->arena, e->device, e->vectors.rows, e->vectors.cols, KITH_F32,
                              &e->previous));
-    if (whitens) KITH_TRY(sample_nodes(&scratch, e, &nodes, &count));
-    KITH_TRY(kith_matrix_new(&scratch, e->device, count, e->vectors.cols, KITH_F32, &sample.dense));
+    if (whitens || fits_codes) KITH_TRY(sample_nodes(&scratch, e, &nodes, &count));
+    KITH_TRY(kith_matrix_new(&scratch, e->device, whitens ? count : 0, e->vectors.cols, KITH_F32,
+                             &sample.dense));
     for (int i = 0; i < iterations; i++) {
         KITH_TRY(kith_progress("embedding", i, iterations));
         KITH_TRY(kith_cleora_iterate(&walk, 1, &e->vectors, &e->previous));
@@ -98,15 +101,13 @@ kith_status kith_embedding_fit(kith_embedding *e)
         KITH_TRY(kith_matrix_gather(sample.dense, e->vectors, nodes));
         KITH_TRY(kith_components_fit(
             e->device, &sample,
-            (kith_components_request){e->vectors.cols, true, key_for(e, "whitening")}, &e->state,
-            "whitening"));
+            (kith_components_request){e->vectors.cols, true, kith_embedding_key(e, "whitening")},
+            &e->state, "whitening"));
         KITH_TRY(whiten(e, e->vectors));
     }
-    if (!kith_option_flag(e->options, "codes") && !kith_option_given(e->options, "save"))
-        return KITH_OK;
-    KITH_TRY(sample_nodes(&scratch, e, &nodes, &count));
+    if (!fits_codes) return KITH_OK;
     return kith_emde_fit(e->device, e->vectors, nodes, count, kith_sketch_of(e->options),
-                         key_for(e, "planes"), &e->state, "codes");
+                         kith_embedding_key(e, "planes"), &e->state, "codes");
 }
 
 kith_status kith_embedding_codes(kith_embedding *e, kith_matrix *codes)
@@ -152,6 +153,22 @@ kith_status kith_match_keys(kith_arena *arena, const uint64_t *keys, int64_t cou
     return KITH_OK;
 }
 
+kith_status kith_copy_matched(kith_matrix y, kith_matrix x, const uint32_t *places, int64_t *count)
+{
+    KITH_SCRATCH(scratch);
+    uint32_t *to, *from;
+    KITH_TRY(KITH_ALLOC(&scratch, &to, y.rows));
+    KITH_TRY(KITH_ALLOC(&scratch, &from, y.rows));
+    *count = 0;
+    for (uint32_t row = 0; row < y.rows; row++) {
+        if (!places[row]) continue;
+        to[*count] = row;
+        from[(*count)++] = places[row] - 1;
+    }
+    if (*count == 0) return KITH_OK;
+    return KITH_RUN(y.device, copy, &(kith_copy){y, x, to, from, *count, .scale = 1});
+}
+
 static kith_status adopt_settings(kith_embedding *e)
 {
     const json_t *saved = json_object_get(e->state.about, "embedding");
@@ -175,11 +192,9 @@ static kith_status adopt_settings(kith_embedding *e)
 /* Takes the saved rows, and marks their nodes. */
 static kith_status restore(kith_embedding *e, uint32_t **placed)
 {
-    KITH_SCRATCH(scratch);
     const int64_t nodes = e->merged.edges.rows;
     kith_matrix keys, vectors, previous;
-    int64_t count = 0;
-    uint32_t *to, *from;
+    int64_t count;
     KITH_TRY(kith_archive_get(&e->state, "nodes", "keys", KITH_U64, -1, 1, &keys));
     KITH_TRY(kith_archive_get(&e->state, "nodes", "vectors", KITH_F32, keys.rows, -1, &vectors));
     KITH_TRY(kith_archive_get(&e->state, "nodes", "previous", KITH_F32, keys.rows, vectors.cols,
@@ -187,25 +202,15 @@ static kith_status restore(kith_embedding *e, uint32_t **placed)
     if (vectors.rows * vectors.cols == 0)
         return kith_archive_damaged(&e->state, "it has no vectors");
     KITH_TRY(kith_match_keys(e->arena, e->keys, nodes, keys.data, keys.rows, placed));
-    KITH_TRY(KITH_ALLOC(&scratch, &to, nodes));
-    KITH_TRY(KITH_ALLOC(&scratch, &from, nodes));
-    for (uint32_t node = 0; node < nodes; node++) {
-        to[count] = node;
-        from[count] = (*placed)[node] - 1;
-        count += (*placed)[node] > 0;
-    }
+    KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, &e->vectors));
+    KITH_TRY(kith_copy_matched(e->vectors, vectors, *placed, &count));
     if (count == 0)
         return kith_fail(KITH_EDATA, "%s has none of the graph's nodes: are the types named alike?",
                          e->state.path);
     kith_note("%lld nodes keep their saved vectors, and %lld are new", (long long)count,
               (long long)(nodes - count));
-    for (int i = 0; i < 2; i++) {
-        kith_matrix *y = i ? &e->previous : &e->vectors;
-        KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, y));
-        KITH_TRY(KITH_RUN(e->device, copy,
-                          &(kith_copy){*y, i ? previous : vectors, to, from, count, .scale = 1}));
-    }
-    return KITH_OK;
+    KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, &e->previous));
+    return kith_copy_matched(e->previous, previous, *placed, &count);
 }
 
 /* Places the new nodes that have a placed neighbour. Their vectors then serve those further out. */

@@ -29,6 +29,9 @@ KITH_NODISCARD kith_status kith_embedding_save(kith_embedding *e, const char *pa
 /* The nodes of a saved embedding keep their vectors, and the others get theirs from those. */
 KITH_NODISCARD kith_status kith_embedding_extend(kith_embedding *e, const char *path);
 
+/* The key of the random stream that the seed gives to a purpose. */
+uint64_t kith_embedding_key(const kith_embedding *e, const char *purpose);
+
 /* EMDE codes for every node. */
 KITH_NODISCARD kith_status kith_embedding_codes(kith_embedding *e, kith_matrix *codes);
 
@@ -39,3 +42,7 @@ KITH_NODISCARD kith_status kith_embedding_start(kith_embedding *e, kith_matrix *
 KITH_NODISCARD kith_status kith_match_keys(kith_arena *arena, const uint64_t *keys, int64_t count,
                                            const uint64_t *others, int64_t other_count,
                                            uint32_t **places);
+
+/* Copies x's rows at such places into y, and counts them. */
+KITH_NODISCARD kith_status kith_copy_matched(kith_matrix y, kith_matrix x, const uint32_t *places,
+                                             int64_t *count);

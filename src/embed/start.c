@@ -1,6 +1,5 @@
 /* Starting vectors: random, from the nodes' features, or from a file. */
 #include "base/job.h"
-#include "base/random.h"
 #include "embed/embedding.h"
 #include "features/uniform.h"
 #include "table/npy.h"
@@ -86,7 +85,8 @@ static kith_status start_from_file(kith_embedding *e, const char *path, kith_mat
     const int64_t nodes = e->merged.edges.rows, asked = kith_option_integer(e->options, "dim");
     const bool by_row = kith_path_ends_with(path, ".npy");
     start_table t = {.arena = &scratch};
-    uint32_t *rows, *places;
+    uint32_t *places;
+    int64_t count;
     KITH_TRY(by_row ? kith_npy_read(&scratch, path, &t.read) : read_table(e, path, &t));
     if (by_row && t.read.rows != nodes)
         return kith_fail(KITH_EDATA, "%s has %lld rows, and the graph %lld nodes", path,
@@ -98,28 +98,20 @@ static kith_status start_from_file(kith_embedding *e, const char *path, kith_mat
     KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, read.cols, KITH_F32, x));
     if (by_row) return kith_matrix_assign(*x, read);
 
-    kith_copy copy = {*x, read, .scale = 1};
-    KITH_TRY(kith_match_keys(&scratch, e->keys, nodes, t.keys, read.rows, &rows));
-    KITH_TRY(KITH_ALLOC(&scratch, &places, nodes));
-    for (uint32_t node = 0; node < nodes; node++) {
-        if (!rows[node]) continue;
-        places[copy.count] = node;
-        rows[copy.count++] = rows[node] - 1;
-    }
-    if (copy.count == 0) return kith_fail(KITH_EDATA, "%s has none of the graph's ids", path);
-    if (copy.count < nodes)
+    KITH_TRY(kith_match_keys(&scratch, e->keys, nodes, t.keys, read.rows, &places));
+    KITH_TRY(kith_copy_matched(*x, read, places, &count));
+    if (count == 0) return kith_fail(KITH_EDATA, "%s has none of the graph's ids", path);
+    if (count < nodes)
         kith_note("%s lacks %lld of the nodes, which start at zero", path,
-                  (long long)(nodes - copy.count));
-    copy.to_rows = places;
-    copy.from_rows = rows;
-    return KITH_RUN(e->device, copy, &copy);
+                  (long long)(nodes - count));
+    return KITH_OK;
 }
 
 kith_status kith_embedding_start(kith_embedding *e, kith_matrix *x)
 {
     const char *start = kith_option_text(e->options, "start");
     const int64_t asked = kith_option_integer(e->options, "dim");
-    const uint64_t key = kith_stream((uint64_t)kith_option_integer(e->options, "seed"), "start");
+    const uint64_t key = kith_embedding_key(e, "start");
     if (start && strcmp(start, "features") != 0) return start_from_file(e, start, x);
     KITH_TRY(kith_matrix_new(e->arena, e->device, e->merged.edges.rows, asked ? asked : USUAL_WIDTH,
                              KITH_F32, x));

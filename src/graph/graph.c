@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "base/strings.h"
+
 #include <string.h>
 #include <xxhash.h>
 
@@ -42,14 +44,20 @@ const char *kith_clock_name(kith_clock clock)
     return names[clock];
 }
 
+static uint64_t hash_of(kith_text text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text.bytes, (size_t)text.length, seed);
+}
+
 uint64_t kith_node_key(const char *type, kith_text id)
 {
-    return XXH3_64bits_withSeed(id.bytes, (size_t)id.length, XXH3_64bits(type, strlen(type)));
+    return hash_of(id, hash_of(kith_text_of(type), 0));
 }
 
 void kith_node_keys(const kith_node_type *type, uint64_t *keys)
 {
+    const uint64_t seed = hash_of(kith_text_of(type->name), 0);
 #pragma omp parallel for
     for (int64_t node = 0; node < type->count; node++)
-        keys[node] = kith_node_key(type->name, kith_string_at(&type->ids, node));
+        keys[node] = hash_of(kith_string_at(&type->ids, node), seed);
 }

@@ -57,8 +57,7 @@ static kith_status find_stem(kith_arena *arena, const kith_files *files, char **
     char *path;
     KITH_TRY(kith_format(arena, &path, "%s", files->paths[0]));
     const char *slash = strrchr(path, '/');
-    *stem =
-        basename(slash && strncmp(slash, "/part-", strlen("/part-")) == 0 ? dirname(path) : path);
+    *stem = basename(slash && kith_starts_with(slash, "/part-") ? dirname(path) : path);
     size_t length = 1 + strcspn(*stem + 1, ".");
     while (files->count > 1 && length > 1 && strchr("0123456789-_", (*stem)[length - 1])) length--;
     return kith_format(arena, stem, "%.*s", (int)length, *stem);

@@ -167,3 +167,11 @@ double largest_change(const chances *a, const chances *b, int first, int end)
         for (int c = 0; c < TOPICS; c++) largest = fmax(largest, fabs(a->of[p][c] - b->of[p][c]));
     return largest;
 }
+
+void world_disturb_from(world *w, int first)
+{
+    for (int p = first; p < PAPERS; p++) {
+        w->papers[p].noise++;
+        world_link(&w->cites, p, p - first, 0);
+    }
+}

@@ -53,3 +53,6 @@ const chances *predict_chances(const char *model, const char *graph);
 
 /* The largest difference among the papers from first up to end. */
 double largest_change(const chances *a, const chances *b, int first, int end);
+
+/* Changes a feature of each paper from this one on, and gives it a further citation. */
+void world_disturb_from(world *w, int first);
