@@ -3,6 +3,7 @@ project(kith LANGUAGES C)
 
 option(KITH_WERROR "Treat warnings as errors" OFF)
 option(KITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(KITH_MPI "Build the module for mpirun, if MPI is found" ON)
 option(KITH_TESTS "Build the tests" ON)
 
 set(CMAKE_C_STANDARD 17)
@@ -23,6 +24,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(readers REQUIRED IMPORTED_TARGET adbc-driver-manager libzip libxxhash libzstd)
 pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
+if(KITH_MPI)
+    find_package(MPI COMPONENTS C)
+endif()
 find_library(KITH_DUCKDB duckdb REQUIRED) # Loaded on demand, never linked.
 
 add_compile_definitions(_GNU_SOURCE)
@@ -42,9 +46,11 @@ target_link_libraries(kith_inside INTERFACE OpenMP::OpenMP_C DNNL::dnnl PkgConfi
                                             PkgConfig::readers ZLIB::ZLIB m)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/kernels/selftest/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/mpi/[^/]*$")
 add_library(kith_objects OBJECT ${sources})
 target_link_libraries(kith_objects PUBLIC kith_inside)
-target_compile_definitions(kith_objects PRIVATE KITH_DUCKDB_LIBRARY="${KITH_DUCKDB}")
+target_compile_definitions(kith_objects PRIVATE KITH_DUCKDB_LIBRARY="${KITH_DUCKDB}"
+    KITH_MPI_LAUNCHER="${MPIEXEC_EXECUTABLE}")
 
 set(objects $<TARGET_OBJECTS:kith_objects>)
 
@@ -72,6 +78,14 @@ target_link_libraries(kith_static PUBLIC kith_inside)
 add_library(kith SHARED ${objects})
 target_include_directories(kith PUBLIC include)
 target_link_libraries(kith PRIVATE kith_inside)
+
+# Loaded on demand, so that a plain run pays nothing for it.
+if(KITH_MPI AND MPI_C_FOUND)
+    add_library(kith_mpi MODULE src/mpi/mpi.c)
+    target_include_directories(kith_mpi PRIVATE include src)
+    target_link_libraries(kith_mpi PRIVATE MPI::MPI_C OpenMP::OpenMP_C)
+    add_dependencies(kith kith_mpi)
+endif()
 
 # The command line sees only the public header.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/serve/*.c)

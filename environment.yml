@@ -17,3 +17,4 @@ dependencies:
   - zstd=1.5.7
   - xxhash=0.8.3
   - cmocka=2.0.1
+  - mpich=5.0.2 # optional: without it, kith is built for one process

@@ -26,12 +26,18 @@ static kith_status run(const cli_command *command, char **report)
     return kith_selftest(options, report);
 }
 
-static int run_and_show(const cli_command *command)
+/* Under mpirun, only rank 0 shows progress and the report. */
+static int run_and_show(const cli_command *command, char **arguments)
 {
     if (strcmp(command->operation->name, "serve") == 0) return cli_serve(command);
-    char *text;
-    cli_progress_start(command);
-    const kith_status status = run(command, &text);
+    char *text = NULL;
+    int rank;
+    kith_status status = kith_ranks_join((const char *const *)arguments, &rank);
+    if (rank == 0) cli_progress_start(command);
+    if (status == KITH_OK) status = run(command, &text);
+    if (status == KITH_OK) status = kith_ranks_leave();
+    json_t *report = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    kith_report_free(text);
     cli_progress_finish();
     if (status != KITH_OK) {
         cli_print(stderr, "kith: %s\n", kith_last_error());
@@ -39,15 +45,13 @@ static int run_and_show(const cli_command *command)
         if (cli_caught_signal()) raise(cli_caught_signal());
         return status == KITH_EUSAGE ? EXIT_BAD_USAGE : EXIT_BAD_DATA;
     }
-    json_t *report = json_loads(text, JSON_ALLOW_NUL, NULL);
-    if (command->json) {
+    if (rank == 0 && command->json) {
         json_dumpf(report, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
         putchar('\n');
-    } else {
+    } else if (rank == 0) {
         cli_show(command, report);
     }
     json_decref(report);
-    kith_report_free(text);
     return EXIT_SUCCESS;
 }
 
@@ -75,7 +79,7 @@ static int dispatch(int count, char **arguments)
     int code = EXIT_BAD_USAGE;
     if (help || cli_parse(arguments + 1, &command)) {
         if (command.help) cli_command_help(command.operation);
-        code = command.help ? EXIT_SUCCESS : run_and_show(&command);
+        code = command.help ? EXIT_SUCCESS : run_and_show(&command, arguments);
     }
     kith_options_free(command.options);
     return code;

@@ -130,6 +130,15 @@ KITH_API KITH_NODISCARD kith_status kith_selftest(const kith_options *options, c
 
 KITH_API void kith_report_free(char *report); /* Accepts NULL. */
 
+/* ---- Several processes ---- */
+
+/* Under mpirun, loads MPI and joins the other processes. Those that give the same arguments, a list
+ * that NULL ends, then share each operation: all call it, on this thread, and rank 0 writes the
+ * output. A process whose operation fails must exit without leaving, so that the launcher ends the
+ * others. Without a launcher, both do nothing. */
+KITH_API KITH_NODISCARD kith_status kith_ranks_join(const char *const *arguments, int *rank);
+KITH_API KITH_NODISCARD kith_status kith_ranks_leave(void);
+
 /* ---- Scoring rows, with low latency ---- */
 
 /* UTF-8, with no terminator. */

@@ -59,6 +59,19 @@ static void remove_abandoned(const char *folder)
     closedir(listing);
 }
 
+void kith_remove_files(const char *folder, const char *ending)
+{
+    remove_abandoned(folder);
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    const int descriptor = dirfd(listing);
+    for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(listing));) {
+        const char *own = strrchr(entry->d_name, '.');
+        if (own && strcmp(own, ending) == 0) unlinkat(descriptor, entry->d_name, 0);
+    }
+    closedir(listing);
+}
+
 /* The lock gets its name only once it is held. Without locks, the holder is never taken for
  * abandoned. */
 static kith_status hold(kith_arena *arena, const char *holder)

@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/cold.h"
+
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -61,8 +63,11 @@ kith_status kith_file_create(kith_arena *arena, const char *path, kith_file *fil
 
 kith_status kith_file_write(const kith_file *file, const void *data, size_t bytes)
 {
-    if (bytes && fwrite(data, 1, bytes, file->stream) != bytes)
-        return kith_fail_errno("cannot write %s", file->path);
+    KITH_EACH_WINDOW (w, data, (int64_t)bytes, 1) {
+        const size_t size = (size_t)(w.end - w.first);
+        if (fwrite((const char *)data + w.first, 1, size, file->stream) != size)
+            return kith_fail_errno("cannot write %s", file->path);
+    }
     return KITH_OK;
 }
 

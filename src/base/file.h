@@ -32,7 +32,8 @@ KITH_NODISCARD kith_status kith_drafts_check_apart(const kith_draft *drafts, int
 /* Syncs all before it renames any. Both skip those that were never begun. */
 KITH_NODISCARD kith_status kith_drafts_publish(const kith_draft *drafts, int count);
 
-/* A new file that the arena closes. Write errors surface at kith_file_finish at the latest. */
+/* A new file that the arena closes. Write errors surface at kith_file_finish at the latest. The
+ * data may be cold. */
 typedef struct {
     FILE *stream;
     const char *path;
@@ -47,6 +48,9 @@ KITH_NODISCARD kith_status kith_file_save(const char *path, const void *data, si
 
 bool kith_path_exists(const char *path);
 bool kith_path_is_folder(const char *path);
+
+/* Removes a folder's abandoned drafts, and its files whose names have this ending. */
+void kith_remove_files(const char *folder, const char *ending);
 
 /* The size of the files right inside a folder. */
 int64_t kith_folder_bytes(const char *path);

@@ -9,12 +9,28 @@ typedef struct {
     kith_listener listener;
     void *user;
     bool shares_memory; /* with other jobs of one operation, so what is left of it is no guide */
+    const char *folder; /* for temporary files; NULL for TMPDIR */
 } kith_job_settings;
 
 /* Starts a job, which ends when the arena is cleared. */
 KITH_NODISCARD kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings);
 
 bool kith_job_shares_memory(void);
+const char *kith_job_folder(void);
+
+/* What the rest of a job needs, in bytes. */
+typedef struct {
+    double least_memory; /* beyond what it holds already */
+    double ample_memory; /* with this much, it does nothing in slices or on disk */
+    double disk;         /* for its output and its temporary files */
+} kith_needs;
+
+/* Fails where the needs cannot be met. Otherwise they go into the report and, where they are large,
+ * into a note. Only a job's first call counts. */
+KITH_NODISCARD kith_status kith_job_foresee(kith_needs needs);
+
+/* The object for the report, or NULL. */
+json_t *kith_job_estimate(void);
 
 /* Reports progress, and fails with KITH_ECANCELLED when the listener asks to stop. total is 0 when
  * unknown. A NULL stage repeats the last report, to let the listener cancel. Call it outside

@@ -77,10 +77,12 @@ static kith_cgroup_limits own_limits(void)
     return limits;
 }
 
-int kith_machine_threads(void)
+int kith_machine_threads(int sharers)
 {
     /* OpenMP's own default follows the affinity mask and OMP_NUM_THREADS. */
-    return (int)fmin(omp_get_max_threads(), ceil(own_limits().cpus));
+    const double cpus = fmin((double)sysconf(_SC_NPROCESSORS_ONLN), ceil(own_limits().cpus));
+    return (int)fmin(omp_get_max_threads(),
+                     sharers > 1 ? fmax(floor(cpus / sharers), 1) : ceil(own_limits().cpus));
 }
 
 int64_t kith_machine_memory(void)

@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-int kith_machine_threads(void);
+/* For one of some processes that share the machine. */
+int kith_machine_threads(int sharers);
 int64_t kith_machine_memory(void);
 
 /* The tightest limits on a cgroup folder and its parents up to root, for either cgroup version.

@@ -113,6 +113,12 @@ kith_status kith_memory_withhold(kith_arena *arena, int64_t bytes)
     return hold(arena, (kith_holding){.bytes = (size_t)bytes, .destroy = free});
 }
 
+kith_status kith_memory_claim(kith_arena *arena, int64_t bytes)
+{
+    KITH_TRY(check_budget((size_t)bytes));
+    return kith_memory_withhold(arena, bytes);
+}
+
 /* Huge pages need an aligned start, so this maps a little more and trims both ends. */
 static void *map_huge(size_t bytes)
 {
@@ -137,6 +143,7 @@ kith_status kith_alloc(kith_arena *arena, void *pointer_out, int64_t count, size
     kith_holding block = {.bytes = bytes, .destroy = free};
     if (bytes >= MAP_FROM_BYTES) {
         block = (kith_holding){.bytes = round_up(bytes, HUGE_PAGE)};
+        KITH_TRY(check_budget(block.bytes));
         block.object = map_huge(block.bytes);
     } else if (posix_memalign(&block.object, CACHE_LINE, bytes ? bytes : 1) == 0) {
         memset(block.object, 0, bytes);

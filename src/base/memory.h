@@ -2,6 +2,7 @@
  * releases them together, newest first. Memory and mappings count against the budget. */
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 
 typedef struct kith_holding kith_holding;
@@ -54,3 +55,6 @@ int64_t kith_memory_available(void);
 
 /* Counts this much against the budget until the arena is cleared, without taking any memory. */
 KITH_NODISCARD kith_status kith_memory_withhold(kith_arena *arena, int64_t bytes);
+
+/* The same, but it fails where that much is not left. */
+KITH_NODISCARD kith_status kith_memory_claim(kith_arena *arena, int64_t bytes);

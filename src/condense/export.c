@@ -1,5 +1,6 @@
 #include "condense/export.h"
 
+#include "base/cold.h"
 #include "base/strings.h"
 #include "graph/classes.h"
 #include "table/npy.h"
@@ -27,6 +28,7 @@ static kith_status features_of(kith_arena *arena, const kith_node_type *type, ki
     float *x;
     KITH_TRY(
         new_array(arena, "x.npy", "<f4", type->count, kith_encoded_width(type), out, (void *)&x));
+    KITH_TRY(kith_warm(arena, type->columns->dense));
     for (int64_t row = 0; row < type->count; row++) {
         for (const kith_column *column = type->columns; column < end; x += column++->width) {
             const kith_csr *sparse = &column->sparse;

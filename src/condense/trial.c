@@ -123,10 +123,10 @@ kith_status kith_try_recipes(const kith_course *course, const json_t *recipes, k
     KITH_SCRATCH(scratch);
     const int64_t count = (int64_t)json_array_size(recipes);
     const int workers = (int)kith_min(omp_get_max_threads(), count);
-    workshop shop = {
-        course, recipes, out,
-        .settings = {omp_get_max_threads() / workers, kith_memory_budget(), goes_on, .user = &shop},
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    workshop shop = {course, recipes, out,
+                     .settings = {omp_get_max_threads() / workers, kith_memory_budget(), goes_on,
+                                  &shop, .folder = kith_job_folder()},
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
     int64_t failures = 0;
     KITH_TRY(KITH_ALLOC(&scratch, &shop.statuses, count));
     for (int64_t i = 0; i < count; i++) shop.statuses[i] = KITH_ENOMEM;

@@ -1,5 +1,6 @@
 #include "features/encoder.h"
 
+#include "base/cold.h"
 #include "base/job.h"
 #include "base/sort.h"
 #include "features/propagate.h"
@@ -11,6 +12,7 @@ enum {
     FITTED_ROWS = 1 << 17,
     COMPONENT_ROWS = 1 << 15,
     MOST_DENSE_CELLS = 1 << 25,
+    CHUNK_CELLS = 1 << 21,
     GROUP_BYTES = 48
 };
 
@@ -91,7 +93,7 @@ static kith_status load_columns(kith_arena *arena, const kith_archive *archive,
 
 int64_t kith_encoder_chunk(const kith_encoder *encoder)
 {
-    return kith_clamp(MOST_DENSE_CELLS / kith_max(encoder->dense_width, 1), 64, COMPONENT_ROWS);
+    return kith_clamp(CHUNK_CELLS / kith_max(encoder->dense_width, 1), 64, 4096);
 }
 
 static float column_scale(const kith_encoder *encoder, float length)
@@ -126,7 +128,10 @@ kith_status kith_encoder_fit(kith_device *device, const kith_view *view, int typ
     kith_encoder encoder;
     kith_mixed sample;
     KITH_TRY(load_columns(&scratch, archive, stored, type, &encoder));
-    count = content_width ? kith_min(count, kith_encoder_chunk(&encoder)) : 0;
+    /* A small budget takes a smaller sample. */
+    const int64_t cells = kith_min(MOST_DENSE_CELLS, kith_memory_budget() / 32);
+    const int64_t most = kith_clamp(cells / kith_max(encoder.dense_width, 1), 64, COMPONENT_ROWS);
+    count = content_width ? kith_min(count, most) : 0;
     KITH_TRY(encode(&scratch, device, &encoder, rows, count, &sample));
     const int64_t width =
         kith_clamp(encoder.dense_width + encoder.sparse_width, 1, kith_max(content_width, 1));
@@ -151,20 +156,53 @@ static void encode_numbers(const kith_encoder *encoder, int64_t row, float *out)
         if (encoder->scalers[c].width) kith_scaler_encode(&encoder->scalers[c], row, out);
 }
 
+/* host has a row for each of the rows, and `room` for their stored cells. */
+static kith_status encode_column(kith_scaler scaler, const uint32_t *rows, void *room,
+                                 kith_matrix host)
+{
+    kith_column fetched;
+    if (kith_is_cold(scaler.column->dense)) {
+        KITH_TRY(kith_column_fetch(scaler.column, rows, host.rows, room, &fetched));
+        scaler.column = &fetched;
+        rows = NULL;
+    }
+#pragma omp parallel for
+    for (int64_t i = 0; i < host.rows; i++)
+        kith_scaler_encode(&scaler, kith_row_at(rows, i), kith_matrix_at(host, i, 0));
+    return KITH_OK;
+}
+
+/* Fills y, a few rows at a time so that they stay in the cache. */
+static kith_status fill_dense(const kith_encoder *encoder, const uint32_t *rows, float length,
+                              kith_matrix y)
+{
+    KITH_SCRATCH(scratch);
+    enum { CACHED_CELLS = 3 << 16 };
+    if (y.cols == 0) return KITH_OK;
+    const int64_t chunk = kith_min(kith_ceil_div(CACHED_CELLS, y.cols), y.rows);
+    kith_matrix host = kith_host_matrix(NULL, KITH_F32, chunk, y.cols);
+    float *room;
+    KITH_TRY(KITH_ALLOC(&scratch, (float **)&host.data, chunk * y.cols));
+    KITH_TRY(KITH_ALLOC(&scratch, &room, chunk * y.cols));
+    for (int64_t first = 0; first < y.rows; first += chunk) {
+        host.rows = kith_min(chunk, y.rows - first);
+        int64_t column = 0;
+        for (int c = 0; c < encoder->type->column_count; column += encoder->scalers[c++].width)
+            if (encoder->scalers[c].width)
+                KITH_TRY(encode_column(encoder->scalers[c], rows + first, room,
+                                       kith_columns(host, column, encoder->scalers[c].width)));
+        KITH_TRY(KITH_RUN(y.device, copy,
+                          &(kith_copy){kith_rows(y, first, host.rows), host, .count = host.rows,
+                                       .scale = column_scale(encoder, length)}));
+    }
+    return KITH_OK;
+}
+
 kith_status kith_encode_dense(kith_arena *arena, kith_device *device, const kith_encoder *encoder,
                               const uint32_t *rows, int64_t count, float length, kith_matrix *out)
 {
-    KITH_SCRATCH(scratch);
-    float *host;
-    KITH_TRY(KITH_ALLOC(&scratch, &host, count * encoder->dense_width));
-#pragma omp parallel for
-    for (int64_t i = 0; i < count; i++)
-        encode_numbers(encoder, rows[i], host + i * encoder->dense_width);
     KITH_TRY(kith_matrix_new(arena, device, count, encoder->dense_width, KITH_F32, out));
-    return KITH_RUN(device, copy,
-                    &(kith_copy){*out,
-                                 kith_host_matrix(host, KITH_F32, count, encoder->dense_width),
-                                 .count = count, .scale = column_scale(encoder, length)});
+    return fill_dense(encoder, rows, length, *out);
 }
 
 /* With no index, gives only a bound on the row's entries. */

@@ -1,5 +1,6 @@
 #include "features/scalers.h"
 
+#include "base/cold.h"
 #include "base/sort.h"
 #include "features/fourier.h"
 
@@ -44,40 +45,68 @@ static kith_status fit_number(const kith_column *column, const uint32_t *rows, i
     return KITH_OK;
 }
 
-/* One pass, around the first row so that the squares lose no digits. Threads share the columns. */
+kith_status kith_column_fetch(const kith_column *column, const uint32_t *rows, int64_t count,
+                              void *room, kith_column *out)
+{
+    const int64_t bytes = kith_column_row_bytes(column);
+    const kith_row_list list = {column->dense, bytes, bytes, rows, count};
+    *out = *column;
+    out->dense = room;
+    return kith_fetch_rows(room, list);
+}
+
+/* Of each element's distance from the origin, so that the squares lose no digits. */
+typedef struct {
+    double origin, sum, squares;
+} moments;
+
+/* Threads share the columns. */
+static void add_moments(const kith_column *column, int64_t count, bool starts, moments *of)
+{
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t first = 0; first < column->width; first += RUN) {
+        const int64_t size = kith_min(RUN, column->width - first);
+        float buffer[RUN];
+        double origin[RUN], sums[RUN] = {0}, squares[RUN] = {0};
+        const float *row = elements(column, 0, first, size, buffer);
+        for (int64_t j = 0; j < size; j++) origin[j] = starts ? row[j] : of[first + j].origin;
+        for (int64_t i = 0; i < count; i++) {
+            row = elements(column, i, first, size, buffer);
+            for (int64_t j = 0; j < size; j++) {
+                const double offset = row[j] - origin[j];
+                sums[j] += offset;
+                squares[j] += offset * offset;
+            }
+        }
+        for (int64_t j = 0; j < size; j++)
+            of[first + j] = (moments){origin[j], of[first + j].sum + sums[j],
+                                      of[first + j].squares + squares[j]};
+    }
+}
+
 static kith_status fit_vector(const kith_column *column, const uint32_t *rows, int64_t count,
                               double *mean)
 {
     KITH_SCRATCH(scratch);
-    enum { ROWS_AHEAD = 8 };
-    const int64_t width = column->width;
-    double *squares, total = 0;
+    enum { CHUNK_BYTES = 768 << 10 };
+    const int64_t width = column->width, bytes = kith_max(kith_column_row_bytes(column), 1);
+    const int64_t chunk = kith_ceil_div(CHUNK_BYTES, bytes);
+    double total = 0;
+    moments *of;
+    char *room;
     if (count == 0) return KITH_OK;
-    KITH_TRY(KITH_ALLOC(&scratch, &squares, width));
-#pragma omp parallel for schedule(dynamic)
-    for (int64_t first = 0; first < width; first += RUN) {
-        const int64_t size = kith_min(RUN, width - first);
-        float buffers[2][RUN];
-        double sums[RUN] = {0}, squared[RUN] = {0};
-        const float *origin = elements(column, rows[0], first, size, buffers[0]);
-        for (int64_t i = 0; i < count; i++) {
-            const int64_t later = rows[kith_min(i + ROWS_AHEAD, count - 1)] * width + first;
-            for (int64_t j = 0; j < size; j += 16)
-                __builtin_prefetch((const char *)column->dense +
-                                   (later + j) * (int64_t)kith_dtype_bytes(column->dtype));
-            const float *row = elements(column, rows[i], first, size, buffers[1]);
-            for (int64_t j = 0; j < size; j++) {
-                const double offset = (double)row[j] - origin[j];
-                sums[j] += offset;
-                squared[j] += offset * offset;
-            }
-        }
-        for (int64_t j = 0; j < size; j++) {
-            mean[first + j] = origin[j] + sums[j] / (double)count;
-            squares[first + j] = squared[j] - sums[j] * sums[j] / (double)count;
-        }
+    KITH_TRY(KITH_ALLOC(&scratch, &of, width));
+    KITH_TRY(KITH_ALLOC(&scratch, &room, kith_min(chunk, count) * bytes));
+    for (int64_t first = 0; first < count; first += chunk) {
+        const int64_t size = kith_min(chunk, count - first);
+        kith_column fetched;
+        KITH_TRY(kith_column_fetch(column, rows + first, size, room, &fetched));
+        add_moments(&fetched, size, first == 0, of);
     }
-    for (int64_t j = 0; j < width; j++) total += squares[j];
+    for (int64_t j = 0; j < width; j++) {
+        mean[j] = of[j].origin + of[j].sum / (double)count;
+        total += of[j].squares - of[j].sum * of[j].sum / (double)count;
+    }
     mean[width] = total > 0 ? sqrt((double)count / total) : 0;
     return KITH_OK;
 }

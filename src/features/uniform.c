@@ -82,9 +82,8 @@ static kith_status encode_chunk(const kith_uniform_rows *rows, const kith_encode
         part = kith_host_matrix(encoder->type->columns->dense, KITH_F32, encoder->type->count,
                                 encoder->dense_width);
         if (part.cols)
-            KITH_TRY(KITH_RUN(device, copy,
-                              &(kith_copy){kith_columns(y, 0, part.cols), part, places, stored,
-                                           count, .scale = rows->length}));
+            KITH_TRY(kith_matrix_copy((kith_copy){kith_columns(y, 0, part.cols), part, places,
+                                                  stored, count, .scale = rows->length}));
     } else {
         KITH_TRY(kith_encode_dense(&scratch, device, encoder, stored, count, rows->length, &part));
         KITH_TRY(kith_matrix_scatter(kith_columns(y, 0, part.cols), part, places));

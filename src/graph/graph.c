@@ -1,9 +1,11 @@
 #include "graph/graph.h"
 
+#include "base/cold.h"
+#include "base/hash.h"
+
 #include "base/strings.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 int kith_graph_type(const kith_graph *graph, const char *name)
 {
@@ -46,7 +48,7 @@ const char *kith_clock_name(kith_clock clock)
 
 static uint64_t hash_of(kith_text text, uint64_t seed)
 {
-    return XXH3_64bits_withSeed(text.bytes, (size_t)text.length, seed);
+    return kith_hash(seed, text.bytes, (size_t)text.length);
 }
 
 uint64_t kith_node_key(const char *type, kith_text id)
@@ -57,7 +59,15 @@ uint64_t kith_node_key(const char *type, kith_text id)
 void kith_node_keys(const kith_node_type *type, uint64_t *keys)
 {
     const uint64_t seed = hash_of(kith_text_of(type->name), 0);
+    const kith_strings *ids = &type->ids;
+    enum { RUN = 1 << 16 };
+    for (int64_t first = 0; first < type->count; first += RUN) {
+        const int64_t end = kith_min(first + RUN, type->count);
 #pragma omp parallel for
-    for (int64_t node = 0; node < type->count; node++)
-        keys[node] = hash_of(kith_string_at(&type->ids, node), seed);
+        for (int64_t node = first; node < end; node++)
+            keys[node] = hash_of(kith_string_at(ids, node), seed);
+        kith_forget(ids->bytes + ids->offset[first],
+                    (int64_t)(ids->offset[end] - ids->offset[first]));
+        kith_forget(ids->offset + first, (end + 1 - first) * (int64_t)sizeof *ids->offset);
+    }
 }

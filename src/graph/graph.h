@@ -26,8 +26,9 @@ typedef struct {
     kith_strings strings;  /* CATEGORY, TAGS, TEXT: "" for an empty cell */
     int64_t width;         /* DENSE, SPARSE */
     kith_dtype dtype;      /* DENSE: KITH_F32 or KITH_F16 */
-    const void *dense;     /* DENSE: row-major and finite; zeros for an empty cell */
+    const void *dense;     /* DENSE: row-major and finite; zeros for an empty cell; may be cold */
     kith_csr sparse;       /* SPARSE: with values; indices rise strictly within a row */
+    uint64_t fingerprint;  /* of its stored cells; zero for a column that was not opened */
 } kith_column;
 
 typedef enum {
@@ -48,8 +49,8 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    int64_t count; /* below 2^32 - 1 */
-    kith_strings ids;
+    int64_t count;        /* below 2^32 - 1 */
+    kith_strings ids;     /* may be cold: see base/cold.h */
     const double *time;   /* or NULL */
     const uint8_t *split; /* kith_split; NULL for none, but always there on the labelled type */
     int column_count;
@@ -101,6 +102,7 @@ typedef struct {
     kith_node_type *types;
     kith_relation *relations;
     kith_labels labels;
+    uint64_t fingerprint; /* of the stored graph that this is, or was made from */
 } kith_graph;
 
 static inline bool kith_joins_labelled(const kith_graph *graph, const kith_relation *relation)

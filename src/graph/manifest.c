@@ -1,26 +1,18 @@
 #include "graph/manifest.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #define MANIFEST "manifest.json"
 #define FORMAT "kith-graph"
 
-enum { VERSION = 1, CHECKSUM_PIECE = 1 << 20 };
+enum { VERSION = 1 };
 
-/* The sum of each piece's XXH3, seeded with its number, so that threads can share the work. */
 kith_checksum kith_checksum_of(const void *data, size_t bytes)
 {
-    const int64_t size = (int64_t)bytes, pieces = kith_ceil_div(size, CHECKSUM_PIECE);
-    uint64_t sum = 0;
-#pragma omp parallel for reduction(+ : sum) if (pieces > 1)
-    for (int64_t piece = 0; piece < pieces; piece++) {
-        const int64_t start = piece * CHECKSUM_PIECE;
-        sum += XXH3_64bits_withSeed((const char *)data + start,
-                                    (size_t)kith_min(CHECKSUM_PIECE, size - start), piece);
-    }
+    const uint64_t sum = kith_digest(data, (int64_t)bytes, 0);
     kith_checksum checksum;
     snprintf(checksum.digits, sizeof checksum.digits, "%016llx", (unsigned long long)sum);
     return checksum;
@@ -245,6 +237,8 @@ kith_status kith_manifest_read(kith_arena *arena, const char *folder, kith_graph
     *graph = (kith_graph){.path = path};
     KITH_TRY(load(arena, folder, &manifest));
     KITH_TRY(check_intact(graph, manifest));
+    const json_t *checksum = json_object_get(manifest, "checksum");
+    graph->fingerprint = kith_hash(0, json_string_value(checksum), json_string_length(checksum));
     return read_shape(arena, manifest, graph, arrays);
 }
 

@@ -2,7 +2,9 @@
  * layout is stated once. docs/graph-format.md describes it. */
 #include "graph/graph.h"
 
+#include "base/cold.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "graph/manifest.h"
 #include "table/npy.h"
 
@@ -15,8 +17,10 @@ typedef struct {
     kith_arena *arena; /* holds the mappings; NULL when saving */
     const char *folder;
     json_t *checksums;
-    char part[64]; /* how the names of the current arrays start */
-    char name[96]; /* the current array's file */
+    char part[64];        /* how the names of the current arrays start */
+    char name[96];        /* the current array's file */
+    bool light;           /* the current arrays may stay cold */
+    uint64_t fingerprint; /* of the arrays since `enter` */
 } walk;
 
 typedef enum { REQUIRED, OPTIONAL } presence;
@@ -30,6 +34,8 @@ static void KITH_PRINTF(2) enter(walk *w, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(w->part, sizeof w->part, format, arguments);
     va_end(arguments);
+    w->light = false;
+    w->fingerprint = 0;
 }
 
 static kith_status damaged(const walk *w, const char *cause)
@@ -50,7 +56,8 @@ static kith_status map_array(walk *w, const char *path, const void **data, size_
     const char *checksum = json_string_value(json_object_get(w->checksums, w->name));
     size_t found;
     if (!checksum || !kith_path_exists(path)) return damaged(w, "is missing");
-    KITH_TRY(kith_map_file(w->arena, path, data, &found));
+    KITH_TRY((w->light ? kith_map_lightly : kith_map_file)(w->arena, path, data, &found));
+    w->fingerprint = kith_hash(w->fingerprint, checksum, strlen(checksum));
     if (found != bytes) return damaged(w, "has the wrong size");
     if (strcmp(checksum, kith_checksum_of(*data, bytes).digits) != 0)
         return damaged(w, "does not match its checksum");
@@ -87,9 +94,11 @@ static kith_status visit_array(walk *w, const char *suffix, presence need, void 
 static bool offsets_rise(const uint64_t *offset, int64_t rows, uint64_t longest)
 {
     bool valid = offset[0] == 0;
+    KITH_EACH_WINDOW (window, offset, rows, sizeof *offset) {
 #pragma omp parallel for reduction(& : valid)
-    for (int64_t row = 0; row < rows; row++)
-        valid &= offset[row] <= offset[row + 1] && offset[row + 1] - offset[row] <= longest;
+        for (int64_t row = window.first; row < window.end; row++)
+            valid &= offset[row] <= offset[row + 1] && offset[row + 1] - offset[row] <= longest;
+    }
     return valid;
 }
 
@@ -177,6 +186,7 @@ static kith_status visit_column(walk *w, kith_column *column, int64_t rows)
     switch (column->kind) {
     case KITH_COLUMN_NUMBER: return visit_doubles(w, "value", REQUIRED, &column->numbers, rows);
     case KITH_COLUMN_DENSE:
+        w->light = true;
         KITH_TRY(visit_array(w, "value", REQUIRED, (void *)&column->dense,
                              (uint64_t)(rows * column->width), kith_dtype_bytes(column->dtype)));
         return require_finite(w, column->dense, column->dtype, rows * column->width);
@@ -197,10 +207,12 @@ static kith_status visit_type(walk *w, kith_graph *graph, int t)
                    type->count));
     KITH_TRY(REQUIRE(w, !type->split || are_splits(type->split, type->count), "has a bad code"));
     enter(w, "type%d.ids", t);
+    w->light = true;
     KITH_TRY(visit_strings(w, &type->ids, type->count));
     for (int c = 0; c < type->column_count; c++) {
         enter(w, "type%d.column%d", t, c);
         KITH_TRY(visit_column(w, &type->columns[c], type->count));
+        type->columns[c].fingerprint = w->fingerprint;
     }
     return KITH_OK;
 }

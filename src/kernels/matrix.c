@@ -1,5 +1,7 @@
 #include "kernels/matrix.h"
 
+#include "base/cold.h"
+
 kith_status kith_matrix_new(kith_arena *arena, kith_device *device, int64_t rows, int64_t cols,
                             kith_dtype dtype, kith_matrix *out)
 {
@@ -7,6 +9,15 @@ kith_status kith_matrix_new(kith_arena *arena, kith_device *device, int64_t rows
     const int64_t stride = dtype == KITH_U8 ? cols : kith_round_up(cols, 64 / bytes);
     *out = (kith_matrix){device, NULL, dtype, rows, cols, stride};
     return kith_alloc(arena, (void *)&out->data, rows, (size_t)(stride * bytes));
+}
+
+kith_status kith_matrix_anywhere(kith_arena *arena, kith_device *device, int64_t rows, int64_t cols,
+                                 kith_dtype dtype, int64_t most, kith_matrix *out)
+{
+    *out = kith_host_matrix(NULL, dtype, rows, cols);
+    if (kith_matrix_bytes(*out) <= most)
+        return kith_matrix_new(arena, device, rows, cols, dtype, out);
+    return kith_alloc_cold(arena, (void *)&out->data, kith_matrix_bytes(*out));
 }
 
 kith_status kith_matrix_clone(kith_arena *arena, kith_device *device, kith_matrix x,
@@ -58,11 +69,59 @@ kith_status kith_assignment_new(kith_arena *arena, int64_t rows, int64_t cols, k
     return KITH_OK;
 }
 
+static bool is_cold(kith_matrix m)
+{
+    return m.data && !m.device && kith_is_cold(m.data);
+}
+
+/* Some of a copy's rows on one side: a matrix that starts at them, or their list. */
+static void take_rows(kith_matrix *m, const uint32_t **rows, int64_t first, int64_t count)
+{
+    if (*rows)
+        *rows += first;
+    else
+        *m = kith_rows(*m, first, count);
+}
+
+/* A cold side goes through a buffer, a window at a time. */
+static kith_status copy_cold(kith_device *device, const kith_copy *whole, bool reads)
+{
+    KITH_SCRATCH(scratch);
+    const kith_dtype dtype = reads ? whole->x.dtype : whole->y.dtype;
+    const int64_t item = (int64_t)kith_dtype_bytes(dtype), bytes = whole->y.cols * item;
+    const int64_t step =
+        kith_min(kith_ceil_div(KITH_WINDOW_BYTES / 2, kith_max(bytes, 1)), whole->count);
+    kith_matrix buffer = kith_host_matrix(NULL, dtype, step, whole->y.cols);
+    KITH_TRY(kith_alloc(&scratch, (void *)&buffer.data, step, (size_t)bytes));
+    for (int64_t first = 0; first < whole->count; first += step) {
+        kith_copy job = *whole;
+        job.count = kith_min(step, whole->count - first);
+        take_rows(&job.x, &job.from_rows, first, job.count);
+        take_rows(&job.y, &job.to_rows, first, job.count);
+        kith_matrix *cold = reads ? &job.x : &job.y;
+        const uint32_t **rows = reads ? &job.from_rows : &job.to_rows;
+        const kith_row_list list = {cold->data, bytes, cold->stride * item, *rows, job.count};
+        *cold = buffer;
+        *rows = NULL;
+        if (reads) KITH_TRY(kith_fetch_rows(buffer.data, list));
+        KITH_TRY(KITH_RUN(device, copy, &job));
+        if (!reads) KITH_TRY(kith_deposit_rows(list, buffer.data));
+    }
+    return KITH_OK;
+}
+
+kith_status kith_matrix_copy(kith_copy job)
+{
+    kith_device *device = job.y.device ? job.y.device : job.x.device;
+    if (!device) return kith_fail(KITH_EUSAGE, "a copy needs a device");
+    if (is_cold(job.x) || is_cold(job.y)) return copy_cold(device, &job, is_cold(job.x));
+    return KITH_RUN(device, copy, &job);
+}
+
 static kith_status copy(kith_copy job)
 {
     job.scale = 1;
-    kith_device *device = job.y.device ? job.y.device : job.x.device;
-    return device ? KITH_RUN(device, copy, &job) : kith_fail(KITH_EUSAGE, "a copy needs a device");
+    return kith_matrix_copy(job);
 }
 
 kith_status kith_matrix_assign(kith_matrix y, kith_matrix x)

@@ -10,6 +10,12 @@ enum { KITH_COLUMN_UNIT = 32 };
 KITH_NODISCARD kith_status kith_matrix_new(kith_arena *arena, kith_device *device, int64_t rows,
                                            int64_t cols, kith_dtype dtype, kith_matrix *out);
 
+/* The same where that takes no more than `most` bytes. Otherwise it is cold (base/cold.h), with no
+ * device and no padding. Only the copies below may touch a cold matrix. */
+KITH_NODISCARD kith_status kith_matrix_anywhere(kith_arena *arena, kith_device *device,
+                                                int64_t rows, int64_t cols, kith_dtype dtype,
+                                                int64_t most, kith_matrix *out);
+
 /* A new matrix with x's values. */
 KITH_NODISCARD kith_status kith_matrix_clone(kith_arena *arena, kith_device *device, kith_matrix x,
                                              kith_dtype dtype, kith_matrix *out);
@@ -33,6 +39,9 @@ KITH_NODISCARD kith_status kith_sparse_reserve(kith_arena *arena, kith_sparse_st
 KITH_NODISCARD kith_status kith_assignment_new(kith_arena *arena, int64_t rows, int64_t cols,
                                                kith_sparse *out, kith_sparse *transposed);
 
+/* The copy kernel, where one side may be cold. A cold y is not added to. */
+KITH_NODISCARD kith_status kith_matrix_copy(kith_copy job);
+
 /* y = x and y = 0, for whole matrices. */
 KITH_NODISCARD kith_status kith_matrix_assign(kith_matrix y, kith_matrix x);
 KITH_NODISCARD kith_status kith_matrix_zero(kith_matrix y);
@@ -48,6 +57,12 @@ static inline kith_matrix kith_host_matrix(const void *data, kith_dtype dtype, i
                                            int64_t cols)
 {
     return (kith_matrix){NULL, (void *)data, dtype, rows, cols, cols};
+}
+
+/* From the first element to the end of the last row's padding. */
+static inline int64_t kith_matrix_bytes(kith_matrix m)
+{
+    return m.rows * m.stride * (int64_t)kith_dtype_bytes(m.dtype);
 }
 
 static inline void *kith_matrix_at(kith_matrix m, int64_t row, int64_t col)

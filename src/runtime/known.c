@@ -1,5 +1,6 @@
 #include "runtime/known.h"
 
+#include "base/cold.h"
 #include "base/sort.h"
 #include "base/strings.h"
 #include "graph/classes.h"
@@ -31,6 +32,7 @@ kith_status kith_known_open(kith_arena *arena, kith_device *device, kith_model *
     KITH_TRY(KITH_ALLOC(arena, &out->probabilities, count * out->classes));
     KITH_TRY(kith_model_score(device, model, &bound, out->nodes, count, keep_page, out));
 
+    KITH_TRY(kith_warm_strings(&scratch, &type->ids));
     for (uint32_t node = 0; node < count; node++)
         KITH_TRY(
             kith_strings_add(arena, &ids, kith_string_at(&type->ids, out->nodes[node] = node)));

@@ -1,5 +1,6 @@
 #include "table/npy.h"
 
+#include "base/cold.h"
 #include "kernels/elements.h"
 
 #include <math.h>
@@ -129,10 +130,12 @@ int64_t kith_first_not_finite(const void *values, kith_dtype dtype, int64_t coun
 {
     enum { RUN = 1 << 14 };
     int64_t first = count;
+    KITH_EACH_WINDOW (window, values, count, kith_dtype_bytes(dtype)) {
 #pragma omp parallel for reduction(min : first) if (count > RUN)
-    for (int64_t begin = 0; begin < count; begin += RUN)
-        if (has_not_finite(values, dtype, begin, kith_min(begin + RUN, count)))
-            first = kith_min(first, begin);
+        for (int64_t begin = window.first; begin < window.end; begin += RUN)
+            if (has_not_finite(values, dtype, begin, kith_min(begin + RUN, window.end)))
+                first = kith_min(first, begin);
+    }
     while (first < count && !has_not_finite(values, dtype, first, first + 1)) first++;
     return first < count ? first : -1;
 }

@@ -1,3 +1,4 @@
+#include "base/cold.h"
 #include "base/job.h"
 #include "base/strings.h"
 #include "graph/classes.h"
@@ -112,6 +113,7 @@ static kith_status write_table(const predictions *p, const kith_node_type *type,
 {
     enum { FIXED_COLUMNS = 3 };
     kith_string_list ids = {0}, labels = {0}, chances = {0};
+    KITH_TRY(kith_warm_strings(p->arena, &type->ids));
     for (int64_t row = 0; row < count; row++) {
         KITH_TRY(kith_strings_add(p->arena, &ids, kith_string_at(&type->ids, nodes[row])));
         KITH_TRY(spell(p, p->answers[row], &labels, &chances));

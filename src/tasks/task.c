@@ -1,10 +1,13 @@
 #include "tasks/task.h"
 
+#include "base/cache.h"
 #include "base/job.h"
 #include "graph/schema.h"
 #include "models/lens.h"
 #include "models/shrink.h"
 
+#include <libgen.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +15,14 @@ const kith_option kith_job_options[] = {
     {"threads", KITH_OPTION_INTEGER, NULL, "N", 1, 1024,
      "threads; by default, all that the process may use"},
     {"memory", KITH_OPTION_BYTES, NULL, "SIZE",
-     .help = "the memory budget, such as 4G; by default, the machine's or its cgroup's"},
+     .help = "the most resident memory, such as 4G; by default, the machine's or its cgroup's"},
+    {0},
+};
+
+const kith_option kith_cache_options[] = {
+    KITH_TEXT("cache", "FOLDER", "keep finished stages here, for later commands to use"),
+    {"checkpoint", KITH_OPTION_NUMBER, "2", "SECONDS", 0, 1e9,
+     "the least work that is saved to resume from; large stages wait for more"},
     {0},
 };
 
@@ -94,6 +104,59 @@ static kith_status check_paths(const kith_operation *operation, const kith_task 
     return KITH_OK;
 }
 
+/* What no allocation of kith's shows: code, stacks, oneDNN's own buffers, windows on cold files,
+ * and MPI. */
+static int64_t overhead(void)
+{
+    const int64_t mib = 40 + 2 * omp_get_max_threads() + (kith_ranks_here() > 1 ? 32 : 0);
+    return mib << 20;
+}
+
+static kith_status begin_cache(const kith_task *task)
+{
+    const kith_options *options = task->options;
+    kith_cache_settings settings = {kith_option_text(options, "cache"),
+                                    kith_option_given(options, "cache"),
+                                    kith_option_number(options, "checkpoint")};
+    if (!kith_operation_option(options->operation, "cache")) return KITH_OK;
+    KITH_TRY(kith_check_apart(task->output, settings.folder));
+    if (!settings.folder && task->output) {
+        int length = (int)strlen(task->output);
+        while (length > 1 && task->output[length - 1] == '/') length--;
+        KITH_TRY(kith_format(task->arena, (char **)&settings.folder, "%.*s.resume", length,
+                             task->output));
+    }
+    return settings.folder ? kith_cache_begin(task->arena, settings) : KITH_OK;
+}
+
+static kith_status run_job(const kith_task *task, kith_status (*body)(const kith_task *))
+{
+    const kith_options *options = task->options;
+    char *output = NULL;
+    if (task->output) KITH_TRY(kith_format(task->arena, &output, "%s", task->output));
+    KITH_TRY(kith_job_begin(task->arena,
+                            &(kith_job_settings){(int)kith_option_integer(options, "threads"),
+                                                 kith_option_integer(options, "memory"),
+                                                 options->listener, options->user,
+                                                 .folder = output ? dirname(output) : NULL}));
+    KITH_TRY(kith_memory_claim(task->arena, overhead()));
+    KITH_TRY(begin_cache(task));
+    return body(task);
+}
+
+/* No rank goes on before the output is in place. */
+static kith_status run_on_ranks(const kith_task *task, kith_status (*body)(const kith_task *))
+{
+    KITH_TRY(kith_ranks_together(task->arena));
+    const bool leads = kith_own_rank() == 0;
+    if (!task->spreads) KITH_TRY(kith_ranks_apart(task->arena));
+    if (task->spreads || leads) KITH_TRY(run_job(task, body));
+    KITH_TRY(kith_ranks_together(task->arena));
+    KITH_TRY(kith_ranks_least(&(int64_t){0}));
+    if (leads) kith_cache_finish();
+    return KITH_OK;
+}
+
 kith_status kith_task_run(const kith_operation *operation, kith_task task,
                           kith_status (*body)(const kith_task *), char **report)
 {
@@ -108,14 +171,12 @@ kith_status kith_task_run(const kith_operation *operation, kith_task task,
         return kith_fail(KITH_EUSAGE, "%s was given options for %s", operation->name,
                          task.options->operation->name);
     KITH_TRY(check_paths(operation, &task));
-
-    KITH_TRY(kith_job_begin(
-        &arena, &(kith_job_settings){(int)kith_option_integer(task.options, "threads"),
-                                     kith_option_integer(task.options, "memory"),
-                                     task.options->listener, .user = task.options->user}));
     KITH_TRY(kith_json_own(&arena, json_object(), &task.report));
-    KITH_TRY(body(&task));
-    KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
+    KITH_TRY(task.result ? run_job(&task, body) : run_on_ranks(&task, body));
+    if (kith_job_estimate())
+        KITH_TRY(kith_json_set(task.report, "estimate", json_incref(kith_job_estimate())));
+    if (kith_job_notes())
+        KITH_TRY(kith_json_set(task.report, "notes", json_incref(kith_job_notes())));
     KITH_TRY(kith_json_set(task.report, "seconds", json_real(kith_now() - started)));
     if (!report) return KITH_OK;
     char *text;

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/options.h"
+#include "base/ranks.h"
 #include "models/model.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     const char *inputs[2], *output;
     json_t *report;
     void *result; /* for an operation that leaves an object */
+    bool spreads; /* under mpirun every rank runs the body, and not just rank 0 */
 } kith_task;
 
 extern const kith_operation kith_import_operation, kith_info_operation, kith_synth_operation,
@@ -20,11 +22,17 @@ extern const kith_operation kith_import_operation, kith_info_operation, kith_syn
 
 /* Tables that several operations include. */
 extern const kith_option kith_job_options[], kith_device_options[], kith_course_options[],
-    kith_haste_options[];
+    kith_haste_options[], kith_cache_options[];
 
 /* Checks the task's paths and options, runs body as a job, and hands over the report. */
 KITH_NODISCARD kith_status kith_task_run(const kith_operation *operation, kith_task task,
                                          kith_status (*body)(const kith_task *), char **report);
+
+/* In a body that spreads: whether this rank writes the output. */
+static inline bool kith_task_writes(void)
+{
+    return kith_own_rank() == 0;
+}
 
 KITH_NODISCARD kith_status kith_task_device(const kith_task *task, kith_device **device);
 
