@@ -84,13 +84,13 @@ TEST(a_small_budget_samples_in_training_and_pages_in_scoring)
     const char *flags = "--model sage --whole-graph --width 4096 --steps 2 --layers 1 "
                         "--head-layers 1 --precision fp32";
     import_academia();
-    assert_ok(run("train graph -o model %s --memory 330M", flags));
+    assert_ok(run("train graph -o model %s --memory 376M", flags));
     assert_contains(reported_notes(), "does not fit the memory budget");
     assert_near(reported_number("recipe.batch"), 1024, 0);
 
     assert_ok(run("eval model graph --split train --precision fp32"));
     const double loss = reported_number("scores.train.log_loss");
-    assert_ok(run("eval model graph --split train --precision fp32 --memory 160M"));
+    assert_ok(run("eval model graph --split train --precision fp32 --memory 206M"));
     assert_near(reported_number("scores.train.log_loss"), loss, 1e-5);
 }
 

@@ -16,7 +16,7 @@
 
 /* A slow disk's. Work is kept where it took several times as long as writing it would. */
 #define BYTES_A_SECOND 400e6
-enum { STAGE_COST = 3, CHECKPOINT_COST = 20 };
+enum { STAGE_COST = 10, CHECKPOINT_COST = 20 };
 
 static _Thread_local kith_cache_settings current;
 
@@ -28,8 +28,10 @@ static void end(void *unused)
 
 kith_status kith_cache_begin(kith_arena *arena, kith_cache_settings settings)
 {
-    if (kith_path_exists(settings.folder) && !kith_path_is_folder(settings.folder))
-        return kith_fail(KITH_EIO, "cannot keep stages in %s: it is not a folder", settings.folder);
+    const char *const folders[] = {settings.resume, settings.lasting};
+    for (int i = 0; i < KITH_COUNT(folders); i++)
+        if (folders[i] && kith_path_exists(folders[i]) && !kith_path_is_folder(folders[i]))
+            return kith_fail(KITH_EIO, "cannot keep stages in %s: it is not a folder", folders[i]);
     KITH_TRY(kith_defer(arena, end, NULL));
     current = settings;
     return KITH_OK;
@@ -37,16 +39,21 @@ kith_status kith_cache_begin(kith_arena *arena, kith_cache_settings settings)
 
 void kith_cache_finish(void)
 {
-    if (!current.folder || current.lasting) return;
-    kith_remove_files(current.folder, ENDING);
-    rmdir(current.folder);
+    if (!current.resume) return;
+    kith_remove_files(current.resume, ENDING);
+    rmdir(current.resume);
+}
+
+static const char *folder_of(kith_entry entry)
+{
+    return current.lasting && !entry.checkpoint ? current.lasting : current.resume;
 }
 
 static kith_status path_of(kith_arena *arena, kith_entry entry, char **path)
 {
     /* Another release may compute a stage in another way. */
     const uint64_t key = kith_hash(entry.key, KITH_VERSION, strlen(KITH_VERSION));
-    return kith_format(arena, path, "%s/%s-%016llx" ENDING, current.folder, entry.name,
+    return kith_format(arena, path, "%s/%s-%016llx" ENDING, folder_of(entry), entry.name,
                        (unsigned long long)key);
 }
 
@@ -58,7 +65,7 @@ kith_status kith_cache_find(kith_arena *arena, kith_entry entry, const void **da
     size_t size;
     uint64_t digest = 0;
     *data = NULL;
-    if (!current.folder || !entry.key) return KITH_OK;
+    if (!folder_of(entry) || !entry.key) return KITH_OK;
     KITH_TRY(path_of(&scratch, entry, &path));
     if (!kith_path_exists(path)) return KITH_OK;
     KITH_TRY(kith_map_lightly(arena, path, (const void **)&file, &size));
@@ -77,7 +84,7 @@ kith_status kith_cache_find(kith_arena *arena, kith_entry entry, const void **da
 
 static bool repays(double seconds, int64_t bytes, int cost)
 {
-    return current.folder && seconds >= current.interval &&
+    return current.resume && seconds >= current.interval &&
            (current.interval == 0 || seconds >= cost * (double)bytes / BYTES_A_SECOND);
 }
 
@@ -121,19 +128,12 @@ kith_status kith_cache_keep(kith_entry entry, const kith_part *parts, int count)
     KITH_SCRATCH(scratch);
     char *path;
     kith_draft draft;
-    if (!current.folder || !entry.key) return KITH_OK;
-    if (mkdir(current.folder, ACCESSPERMS) != 0 && errno != EEXIST)
-        return kith_fail_errno("cannot create %s", current.folder);
+    if (!folder_of(entry) || !entry.key) return KITH_OK;
+    if (mkdir(folder_of(entry), ACCESSPERMS) != 0 && errno != EEXIST)
+        return kith_fail_errno("cannot create %s", folder_of(entry));
     KITH_TRY(path_of(&scratch, entry, &path));
     KITH_TRY(kith_draft_begin_file(&scratch, path, &draft));
     KITH_TRY(write_parts(draft.path, parts, count));
     KITH_TRY(append_digest(draft.path));
     return kith_draft_publish(&draft);
-}
-
-void kith_cache_drop(kith_entry entry)
-{
-    KITH_SCRATCH(scratch);
-    char *path;
-    if (current.folder && path_of(&scratch, entry, &path) == KITH_OK) unlink(path);
 }

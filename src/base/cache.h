@@ -4,9 +4,10 @@
 #include "base/memory.h"
 
 typedef struct {
-    const char *folder; /* made when it is first needed */
-    bool lasting;       /* the user named it: every stage is kept, for later commands too */
-    double interval;    /* the least seconds between two checkpoints */
+    /* Either may be NULL. They are made when they are first needed. */
+    const char *resume;  /* for checkpoints and slow stages, until the output is in place */
+    const char *lasting; /* for every stage, and for later commands too */
+    double interval;     /* the least seconds between two checkpoints */
 } kith_cache_settings;
 
 /* Serves this thread until the arena is cleared. Without one, nothing is found or wanted. */
@@ -19,6 +20,7 @@ void kith_cache_finish(void);
 typedef struct {
     const char *name;
     uint64_t key;
+    bool checkpoint;
 } kith_entry;
 
 /* *data is NULL unless the entry is there and whole. It may be cold. */
@@ -37,5 +39,3 @@ typedef struct {
 
 /* Stores the parts one after another, in place of any earlier entry. */
 KITH_NODISCARD kith_status kith_cache_keep(kith_entry entry, const kith_part *parts, int count);
-
-void kith_cache_drop(kith_entry entry);

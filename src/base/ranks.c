@@ -156,6 +156,15 @@ kith_status kith_ranks_share(void *data, int64_t bytes, int from)
     return KITH_OK;
 }
 
+kith_status kith_ranks_hand_in(void *data, int64_t bytes, int from)
+{
+    const bool sends = kith_own_rank() == from;
+    for (int64_t at = 0; from && at < bytes; at += MESSAGE_BYTES)
+        KITH_TRY(check(world.transport->pass(
+            (char *)data + at, (int)kith_min(MESSAGE_BYTES, bytes - at), sends ? 0 : from, sends)));
+    return KITH_OK;
+}
+
 kith_status kith_ranks_memory(int64_t *available)
 {
     *available = kith_memory_available();

@@ -31,6 +31,9 @@ KITH_NODISCARD kith_status kith_ranks_merge(void *data, int64_t bytes);
 KITH_NODISCARD kith_status kith_ranks_least(int64_t *value);
 KITH_NODISCARD kith_status kith_ranks_share(void *data, int64_t bytes, int from);
 
+/* From one rank to rank 0. Only those two call it. */
+KITH_NODISCARD kith_status kith_ranks_hand_in(void *data, int64_t bytes, int from);
+
 /* The least that any rank has left of its budget. */
 KITH_NODISCARD kith_status kith_ranks_memory(int64_t *available);
 
@@ -43,5 +46,6 @@ typedef struct {
     const char *(*join)(int *rank, int *count, int *here);
     const char *(*reduce)(kith_reduction how, void *data, int count);
     const char *(*share)(void *data, int bytes, int from);
+    const char *(*pass)(void *data, int bytes, int other, bool sends);
     const char *(*leave)(void);
 } kith_transport;

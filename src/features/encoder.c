@@ -19,8 +19,8 @@ enum {
 static bool has_edges(const kith_view *view, int type, int64_t node)
 {
     for (kith_way way = 0; way < 2 * view->relation_count; way++) {
-        const kith_route route = kith_route_of(view, way);
-        if (route.from == type && kith_csr_degree(route.edges, node)) return true;
+        if (kith_route_of(view, way).from == type && kith_way_degree(view, way, node) > 0)
+            return true;
     }
     return false;
 }

@@ -5,10 +5,8 @@ static kith_status inverse_root_degrees(kith_arena *arena, const kith_csr *edges
     float *scales;
     KITH_TRY(KITH_ALLOC(arena, &scales, edges->rows));
 #pragma omp parallel for
-    for (int64_t r = 0; r < edges->rows; r++) {
-        const double degree = kith_csr_weight(edges, r);
-        scales[r] = degree > 0 ? (float)(1 / sqrt(degree)) : 0;
-    }
+    for (int64_t r = 0; r < edges->rows; r++)
+        scales[r] = kith_inverse_root(kith_csr_weight(edges, r));
     *out = scales;
     return KITH_OK;
 }
@@ -60,6 +58,12 @@ kith_route kith_route_of(const kith_view *view, kith_way way)
                             true};
     return (kith_route){&relation->backward, &relation->forward, relation->to, relation->from,
                         !relation->undirected};
+}
+
+double kith_way_degree(const kith_view *view, kith_way way, int64_t node)
+{
+    const float *degrees = view->relations[way / 2].degrees[way % 2];
+    return degrees ? degrees[node] : kith_csr_weight(kith_route_of(view, way).edges, node);
 }
 
 /* ends[i] is where the next entry of the merged matrix's row i goes. */

@@ -5,11 +5,18 @@
 #include "graph/view.h"
 #include "kernels/matrix.h"
 
+#include <math.h>
+
 /* One hop: row i of the result is row_scale[i] Σ edges[i, j] col_scale[j] x[j]. */
 typedef struct {
     kith_csr edges;
     const float *row_scale, *col_scale; /* NULL for ones */
 } kith_step;
+
+static inline float kith_inverse_root(double degree)
+{
+    return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
+}
 
 /* Scales each edge by 1 / sqrt(the weighted degrees of its two ends). reverse holds the same edges
  * the other way round. */
@@ -56,3 +63,6 @@ typedef struct {
 } kith_route;
 
 kith_route kith_route_of(const kith_view *view, kith_way way);
+
+/* The weighted degree of a node at the start of a way, in the view's whole snapshot. */
+double kith_way_degree(const kith_view *view, kith_way way, int64_t node);

@@ -3,7 +3,7 @@
 #include "base/job.h"
 
 enum { MOST_LONG_PATHS = 12 };
-static const int merged_hops[] = {2, 3, 4, 8};
+static const int merged_hops[] = {2, 3, 4, KITH_LONGEST_PATH};
 
 static bool joins(const kith_view *view, kith_way way, int from, int to)
 {
@@ -24,7 +24,8 @@ static void add_long_paths(const kith_view *view, bool returning, int limit, kit
     }
 }
 
-kith_status kith_paths_to(kith_arena *arena, const kith_view *view, int source, kith_paths *out)
+kith_status kith_paths_to(kith_arena *arena, const kith_view *view, int source, int hops,
+                          kith_paths *out)
 {
     const int ways = 2 * view->relation_count;
     *out = (kith_paths){.source = source};
@@ -32,12 +33,13 @@ kith_status kith_paths_to(kith_arena *arena, const kith_view *view, int source, 
     for (kith_way way = 0; way < ways; way++)
         if (joins(view, way, view->target, source))
             out->paths[out->count++] = (kith_path){.length = 1, .ways = {way}};
-    const int limit = out->count + MOST_LONG_PATHS;
+    const int limit = out->count + (hops > 1 ? MOST_LONG_PATHS : 0);
     add_long_paths(view, true, limit, out);
     add_long_paths(view, false, limit, out);
 
-    const bool merges = ways && (source == view->target || out->count == 0);
-    for (int i = 0; merges && i < KITH_COUNT(merged_hops); i++)
+    const bool merges =
+        ways && hops > KITH_LONGEST_WAYS && (source == view->target || out->count == 0);
+    for (int i = 0; merges && i < KITH_COUNT(merged_hops) && merged_hops[i] <= hops; i++)
         out->paths[out->count++] = (kith_path){.hops = merged_hops[i]};
     return KITH_OK;
 }
@@ -55,31 +57,69 @@ kith_status kith_path_name(kith_arena *arena, const kith_view *view, kith_path p
     return KITH_OK;
 }
 
-kith_status kith_spreader_new(kith_arena *arena, const kith_view *view, kith_spreader *out)
+static kith_status scale_by_degree(kith_arena *arena, const kith_view *view, kith_way way,
+                                   const float **out)
 {
-    out->view = view;
+    const int64_t count = view->types[kith_route_of(view, way).from].count;
+    float *scales;
+    KITH_TRY(KITH_ALLOC(arena, &scales, count));
+#pragma omp parallel for
+    for (int64_t node = 0; node < count; node++)
+        scales[node] = kith_inverse_root(kith_way_degree(view, way, node));
+    *out = scales;
+    return KITH_OK;
+}
+
+kith_status kith_spreader_new(kith_arena *arena, const kith_view *view, bool merges,
+                              kith_spreader *out)
+{
+    *out = (kith_spreader){.view = view};
     KITH_TRY(KITH_ALLOC(arena, &out->ways, 2 * (int64_t)view->relation_count));
-    for (kith_way way = 0; way < 2 * view->relation_count; way += 2) {
+    for (kith_way way = 0; way < 2 * view->relation_count; way++) {
         const kith_route route = kith_route_of(view, way);
-        kith_step *forward = &out->ways[way];
-        KITH_TRY(kith_step_symmetric(arena, route.edges, route.reverse, forward));
-        forward[1] = (kith_step){*route.reverse, forward->col_scale, forward->row_scale};
+        out->ways[way].edges = *route.edges;
+        if (route.exists)
+            KITH_TRY(scale_by_degree(arena, view, way, &out->ways[way].row_scale));
+        else
+            out->ways[way].row_scale = out->ways[way - 1].row_scale;
+        out->ways[way ^ 1].col_scale = out->ways[way].row_scale;
     }
+    if (!merges) return KITH_OK;
     KITH_TRY(kith_merge(arena, view, NULL, &out->merged));
     return kith_step_symmetric(arena, &out->merged.edges, &out->merged.edges, &out->hop);
 }
 
+/* The width of equal slices, in whole cache lines, whose rows fit what is left of the budget. */
+static int64_t slice_width(const kith_signal *signal, int64_t rows)
+{
+    enum { SPARE_BYTES = 12 << 20, LINE = 64 };
+    const int64_t unit = LINE / (int64_t)kith_dtype_bytes(signal->dtype);
+    const int64_t lines = kith_ceil_div(signal->columns.count, unit);
+    const int64_t room = (kith_memory_available() - SPARE_BYTES) / (kith_max(rows, 1) * LINE);
+    const int64_t slices = kith_ceil_div(lines, kith_max(room, 1));
+    return kith_min(unit * kith_ceil_div(lines, kith_max(slices, 1)), signal->columns.count);
+}
+
 kith_status kith_spread_space_new(kith_arena *arena, kith_device *device,
-                                  const kith_spreader *spreader, int source, int64_t width,
+                                  const kith_spreader *spreader, const kith_signal *signal,
                                   kith_spread_space *out)
 {
     const kith_view *view = spreader->view;
-    const int64_t all = spreader->merged.edges.rows;
-    const kith_dtype dtype = device->precision;
-    KITH_TRY(kith_matrix_new(arena, device, view->types[source].count, width, dtype, &out->signal));
-    KITH_TRY(kith_matrix_new(arena, device, all, width, dtype, &out->near));
-    KITH_TRY(kith_matrix_new(arena, device, all, width, dtype, &out->far));
-    return kith_matrix_new(arena, device, view->count, width, dtype, &out->arrived);
+    const kith_paths *paths = signal->paths;
+    const int64_t sources = view->types[paths->source].count;
+    int64_t near = 0, far = 0;
+    for (const kith_path *path = paths->paths; path < paths->paths + paths->count; path++) {
+        if (path->length == 0) near = far = spreader->merged.edges.rows;
+        if (path->length == 2) far = kith_max(far, spreader->ways[path->ways[1]].edges.rows);
+    }
+    /* What `fill` may need for itself. */
+    KITH_SCRATCH(margin);
+    KITH_TRY(kith_memory_claim(&margin, 32 * sources));
+    const int64_t width = slice_width(signal, sources + near + far + view->count);
+    KITH_TRY(kith_matrix_new(arena, device, sources, width, signal->dtype, &out->signal));
+    KITH_TRY(kith_matrix_new(arena, device, near, width, signal->dtype, &out->near));
+    KITH_TRY(kith_matrix_new(arena, device, far, width, signal->dtype, &out->far));
+    return kith_matrix_new(arena, device, view->count, width, signal->dtype, &out->arrived);
 }
 
 /* What space->far holds: the signal after a way, or after some hops. */
@@ -125,20 +165,34 @@ static kith_status follow_hops(const kith_spreader *spreader, int source, int ho
     return kith_propagate(&to_target, last, space->far, arrived);
 }
 
-kith_status kith_spread(const kith_spreader *spreader, const kith_paths *paths,
-                        kith_spread_space *space, const uint32_t *nodes, int64_t count,
-                        kith_arrival receive, void *user)
+static kith_status spread_slice(const kith_spreader *spreader, const kith_signal *signal,
+                                kith_spread_space space, int64_t column, const uint32_t *nodes)
 {
-    const kith_matrix arrived = kith_rows(space->arrived, 0, count);
+    const kith_paths *paths = signal->paths;
     const kith_hop last = {.rows = nodes};
     progress done = {.way = -1};
+    KITH_TRY(signal->fill(signal->user, column, space.signal));
     for (int i = 0; i < paths->count; i++) {
         const kith_path path = paths->paths[i];
-        KITH_TRY(path.length ? follow_ways(spreader, path, space, &done, last, arrived)
-                             : follow_hops(spreader, paths->source, path.hops, space, &done, last,
-                                           arrived));
-        KITH_TRY(receive(user, i, arrived));
+        KITH_TRY(path.length ? follow_ways(spreader, path, &space, &done, last, space.arrived)
+                             : follow_hops(spreader, paths->source, path.hops, &space, &done, last,
+                                           space.arrived));
+        KITH_TRY(signal->receive(signal->user, i, column, space.arrived));
         KITH_TRY(kith_progress(NULL, 0, 0));
+    }
+    return KITH_OK;
+}
+
+kith_status kith_spread(const kith_spreader *spreader, const kith_signal *signal,
+                        const kith_spread_space *space, const uint32_t *nodes, int64_t count)
+{
+    const int64_t end = signal->columns.first + signal->columns.count;
+    kith_spread_space slice = *space;
+    slice.arrived.rows = count;
+    for (int64_t column = signal->columns.first; column < end; column += space->signal.cols) {
+        slice.signal.cols = slice.near.cols = slice.far.cols = slice.arrived.cols =
+            kith_min(space->signal.cols, end - column);
+        KITH_TRY(spread_slice(spreader, signal, slice, column, nodes));
     }
     return KITH_OK;
 }

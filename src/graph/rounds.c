@@ -22,6 +22,28 @@ int kith_survey_round(const kith_survey *survey, const kith_folds *folds, uint32
     return folds->others_join_first ? 0 : folds->count;
 }
 
+static bool is_readable(const kith_survey *survey, int64_t row, int64_t period,
+                        const kith_folds *folds, int round)
+{
+    if (kith_csr_degree(&survey->labels, row) == 0) return false;
+    return !folds ||
+           (survey->protocol.arrival ? survey->label_periods[row] < period
+                                     : kith_survey_round(survey, folds, (uint32_t)row) != round);
+}
+
+static int64_t newest_readable(const kith_view *view, const kith_folds *folds, int round)
+{
+    const kith_survey *survey = view->survey;
+    const int64_t *periods = kith_survey_periods(survey), rows = periods ? survey->labels.rows : 0;
+    int64_t newest = KITH_ALWAYS;
+#pragma omp parallel for reduction(max : newest) if (rows > 65536)
+    for (int64_t row = 0; row < rows; row++)
+        if (is_readable(survey, row, view->period, folds, round) && periods[row] != KITH_UNDATED &&
+            kith_is_visible(view, view->target, row))
+            newest = kith_max(newest, periods[row]);
+    return newest;
+}
+
 /* The labels that the view's nodes hold, for readers of a period and round. With no folds, all. */
 static kith_status readable_labels(kith_arena *arena, const kith_view *view, int64_t period,
                                    const kith_folds *folds, int round, kith_csr *out)
@@ -35,11 +57,7 @@ static kith_status readable_labels(kith_arena *arena, const kith_view *view, int
     KITH_TRY(KITH_ALLOC(arena, &index, kith_csr_entries(labels)));
     for (int64_t node = 0; node < nodes; offset[++node] = filled) {
         const int64_t row = stored_row(view, node);
-        if (kith_csr_degree(labels, row) == 0) continue;
-        if (folds &&
-            (survey->protocol.arrival ? survey->label_periods[row] >= period
-                                      : kith_survey_round(survey, folds, (uint32_t)row) == round))
-            continue;
+        if (!is_readable(survey, row, period, folds, round)) continue;
         for (uint64_t e = labels->offset[row]; e < labels->offset[row + 1]; e++)
             index[filled++] = labels->index[e];
     }
@@ -66,6 +84,7 @@ kith_status kith_view_round(kith_arena *arena, const kith_view *view, const kith
                             int index, kith_round *round)
 {
     KITH_TRY(list_readers(arena, view, folds, index, round));
+    round->newest = newest_readable(view, folds, index);
     return readable_labels(arena, view, view->period, folds, index, &round->labels);
 }
 

@@ -1,9 +1,11 @@
 #include "graph/survey.h"
 
+#include "base/hash.h"
 #include "base/sort.h"
 #include "graph/classes.h"
 
 #include <math.h>
+#include <string.h>
 
 static kith_status survey_type(kith_arena *arena, kith_survey *survey, int t)
 {
@@ -63,6 +65,38 @@ kith_status kith_survey_open(kith_arena *arena, const kith_graph *graph,
 const kith_protocol *kith_survey_protocol(const kith_survey *survey)
 {
     return &survey->protocol;
+}
+
+uint64_t kith_survey_key(const kith_survey *survey)
+{
+    const kith_protocol *p = &survey->protocol;
+    const double numbers[] = {p->arrival, p->periods.unit, p->periods.span, p->label_splits,
+                              p->hide_unseen};
+    if (!survey->graph->fingerprint) return 0;
+    uint64_t key = kith_hash(survey->graph->fingerprint, numbers, sizeof numbers);
+    for (int64_t c = 0; c < p->classes.count; c++) {
+        const kith_text name = kith_string_at(&p->classes, c);
+        key = kith_hash(key, name.bytes, (size_t)name.length);
+    }
+    /* A model's schema may have chosen among the stored types and relations, or reordered them. */
+    for (int t = 0; t < survey->graph->type_count; t++) {
+        const kith_node_type *type = &survey->graph->types[t];
+        key = kith_hash(key + (type->time != NULL), type->name, strlen(type->name));
+        for (int c = 0; c < type->column_count; c++)
+            key = kith_hash(key, type->columns[c].name, strlen(type->columns[c].name));
+    }
+    for (int r = 0; r < survey->graph->relation_count; r++)
+        key = kith_hash(key, survey->graph->relations[r].name,
+                        strlen(survey->graph->relations[r].name));
+    return key;
+}
+
+int64_t kith_survey_entries(const kith_survey *survey)
+{
+    int64_t entries = 0;
+    for (int r = 0; r < survey->graph->relation_count; r++)
+        entries += 2 * survey->graph->relations[r].count;
+    return entries;
 }
 
 const int64_t *kith_survey_periods(const kith_survey *survey)

@@ -25,6 +25,12 @@ KITH_NODISCARD kith_status kith_survey_open(kith_arena *arena, const kith_graph 
 
 const kith_protocol *kith_survey_protocol(const kith_survey *survey);
 
+/* A hash of the graph and the protocol, for the cache. Zero where the graph is not a stored one. */
+uint64_t kith_survey_key(const kith_survey *survey);
+
+/* The stored graph's entries, counting both ways of each relation. Only for planning memory. */
+int64_t kith_survey_entries(const kith_survey *survey);
+
 /* The periods of the labelled type's rows, or NULL where it has no time. */
 const int64_t *kith_survey_periods(const kith_survey *survey);
 
@@ -49,6 +55,9 @@ typedef struct {
     int from, to;
     bool undirected;
     kith_csr forward, backward;
+    /* Only in a view that leaves rows out: the weighted degrees that the nodes at the two ends have
+     * in the whole snapshot. */
+    const float *degrees[2];
 } kith_view_relation;
 
 typedef struct {
@@ -63,7 +72,8 @@ typedef struct {
     const uint32_t *nodes; /* in the view's numbering */
 
     const kith_survey *survey;
-    int64_t period; /* the latest that is visible */
+    int64_t period;  /* the latest that is visible */
+    int64_t entries; /* only where relations have degrees: the edges that those count */
 } kith_view;
 
 /* The view for as many of the request's nodes, from first on, as share one. The request is rows of
@@ -72,6 +82,22 @@ KITH_NODISCARD kith_status kith_view_open(kith_arena *arena, const kith_survey *
                                           const uint32_t *request, int64_t first, int64_t count,
                                           kith_view *view);
 
+/* The same for paths of at most `hops` relations that end at the labelled type or one with columns.
+ * It has just the nodes on such paths, nearest first and without keys, and just the rows that the
+ * paths follow. */
+KITH_NODISCARD kith_status kith_view_near(kith_arena *arena, const kith_survey *survey,
+                                          const uint32_t *request, int64_t first, int64_t count,
+                                          int hops, kith_view *view);
+
+/* A type's stored rows, rising, that any near view of the request may have. */
+KITH_NODISCARD kith_status kith_survey_near_rows(kith_arena *arena, const kith_survey *survey,
+                                                 const uint32_t *request, int64_t count, int hops,
+                                                 int type, uint32_t **rows, int64_t *row_count);
+
+/* Just the types and relations, with no nodes. */
+KITH_NODISCARD kith_status kith_view_of_schema(kith_arena *arena, const kith_survey *survey,
+                                               kith_view *view);
+
 /* All of a graph's nodes and edges, for work that reads no label. It has no rounds. */
 KITH_NODISCARD kith_status kith_view_of_all(kith_arena *arena, const kith_graph *graph,
                                             kith_view *view);
@@ -79,6 +105,10 @@ KITH_NODISCARD kith_status kith_view_of_all(kith_arena *arena, const kith_graph 
 /* What vocabularies, scalers and the like are fitted on: the graph as of the last training node. */
 KITH_NODISCARD kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey,
                                                  kith_view *view);
+
+/* Its nodes and their degrees, with no rows of edges. */
+KITH_NODISCARD kith_status kith_view_outline(kith_arena *arena, const kith_survey *survey,
+                                             kith_view *view);
 
 /* That view's rows of the labelled type and any undated training nodes, in the order of
  * kith_survey_sort. */
@@ -100,6 +130,7 @@ typedef struct {
     int64_t count;
     uint32_t *nodes; /* in the view's numbering */
     uint32_t *slots; /* their places in the request */
+    int64_t newest;  /* the last period of a dated node whose label it may read, near or not */
 } kith_round;
 
 int kith_view_rounds(const kith_view *view, const kith_folds *folds);

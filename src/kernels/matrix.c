@@ -71,7 +71,7 @@ kith_status kith_assignment_new(kith_arena *arena, int64_t rows, int64_t cols, k
 
 static bool is_cold(kith_matrix m)
 {
-    return m.data && !m.device && kith_is_cold(m.data);
+    return m.data && kith_is_cold(m.data);
 }
 
 /* Some of a copy's rows on one side: a matrix that starts at them, or their list. */

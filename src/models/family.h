@@ -12,6 +12,14 @@ typedef struct {
     double value;
 } kith_rival;
 
+/* What a family keeps between the pages of one scoring. */
+typedef struct {
+    kith_arena *arena;
+    const uint32_t *nodes; /* of all pages */
+    int64_t count;
+    void *kept;
+} kith_pages;
+
 /* What a family works with, in training and in prediction. */
 typedef struct {
     const struct kith_family *family;
@@ -22,6 +30,7 @@ typedef struct {
     kith_rival *rival;     /* for a family's `fit` to set */
     bool samples;          /* even whole batches keep to the recipe's fanouts */
     bool packs;            /* the networks run as they do in a scorer: see packed.h */
+    kith_pages *pages;     /* or NULL */
 } kith_setting;
 
 /* The training nodes, for sizing a model. */
@@ -69,12 +78,16 @@ typedef struct kith_family {
      * once, unless the recipe has a batch. */
     bool whole_batches;
 
+    /* `fit` gets only the outline of its view. */
+    bool fits_on_outline;
+
     /* Completes the recipe, and fits what prediction will reuse. */
     kith_status (*fit)(const kith_setting *setting, const kith_view *view,
                        kith_training_nodes training);
 
     /* nodes are rows of the labelled type, in the order of kith_survey_sort. Both they and the
-     * setting outlive the inputs. NULL, like `schedule`, for a family with no network. */
+     * setting outlive the inputs. NULL, like `schedule`, for a family with no network. All ranks
+     * open the same nodes together, unless the family has whole batches. */
     kith_status (*open)(kith_arena *arena, const kith_setting *setting, const uint32_t *nodes,
                         int64_t count, kith_inputs **out);
 

@@ -140,6 +140,7 @@ static kith_status read_recipe(kith_arena *arena, json_t *values, kith_model *mo
     static const char *const sizes[] = {"layers", "width", "heads", "hops", "folds"};
     for (int i = 0; i < KITH_COUNT(sizes); i++)
         if (kith_words_have(model->family->options, sizes[i]) &&
+            !(model->family == &kith_sketch_family && strcmp(sizes[i], "hops") == 0) &&
             !kith_option_given(&model->recipe, sizes[i]))
             return kith_archive_damaged(archive, "its recipe is not whole");
     model->protocol.label_splits = kith_recipe_splits(&model->recipe);

@@ -70,7 +70,8 @@ typedef struct {
     bool encoders_only;      /* the model gets no networks */
 } kith_course;
 
-/* Trains, and adds the validation scores and timings to the report. */
+/* Trains, and adds the validation scores and timings to the report. Of several ranks, only rank 0
+ * gets the model. */
 KITH_NODISCARD kith_status kith_model_fit(kith_arena *arena, const kith_course *course,
                                           kith_model *model, json_t *report);
 
@@ -80,7 +81,8 @@ typedef kith_status (*kith_scored)(void *user, const uint32_t *nodes, int64_t co
                                    float *probabilities);
 
 /* Scores rows of the labelled type, in pages that fit the memory budget and in an order of its
- * own, into which it sorts nodes. The graph is bound to the model's schema. */
+ * own, into which it sorts nodes. The graph is bound to the model's schema. Several ranks
+ * share the work, and each receives every page. */
 KITH_NODISCARD kith_status kith_model_score(kith_device *device, kith_model *model,
                                             const kith_graph *graph, uint32_t *nodes, int64_t count,
                                             kith_scored receive, void *user);

@@ -1,5 +1,6 @@
 /* Running a stored model over a graph. */
 #include "base/job.h"
+#include "base/ranks.h"
 #include "models/neighbours.h"
 #include "models/packed.h"
 #include "models/smooth.h"
@@ -9,6 +10,8 @@
 
 /* A page's inputs and probabilities take at most this share of the memory that is left. */
 enum { PAGE_SHARE = 3, SMALLEST_PAGE = 1024, BATCH = 512, MARGIN_SHARE = 4 };
+
+#define LEAST_INPUT_BYTES ((int64_t)4 << 30)
 
 kith_status kith_hold_margin(kith_arena *arena)
 {
@@ -65,45 +68,76 @@ static kith_status run_nets(const kith_model *model, const kith_setting *setting
     KITH_TRY(kith_matrix_new(&scratch, setting->device, count, classes, KITH_F32, &sums));
     for (int member = 0; member < kith_recipe_members(&model->recipe); member++)
         KITH_TRY(add_member(model, inputs, &net, member, sums));
+    KITH_TRY(kith_ranks_merge(sums.data, kith_matrix_bytes(sums)));
     return kith_matrix_assign(kith_host_matrix(probabilities, KITH_F32, count, classes), sums);
 }
 
-static int64_t usual_page(const kith_model *model, const kith_device *device)
+/* Each page repeats some of the propagation. So stored inputs, which can go to disk, may take more
+ * than their share. */
+static kith_status choose_page(const kith_model *model, const kith_setting *setting, int64_t *page)
 {
-    const int64_t width =
-        model->family->stores_inputs
-            ? json_integer_value(json_object_get(model->archive.about, "input_width"))
-            : 0;
-    const int64_t row_bytes = kith_max(width, 0) * (int64_t)kith_dtype_bytes(device->precision) +
-                              2 * model->decision.classes * (int64_t)sizeof(float);
-    return kith_max(kith_memory_available() / PAGE_SHARE / row_bytes, SMALLEST_PAGE);
+    const json_t *width = json_object_get(model->archive.about, "input_width");
+    const int64_t input_bytes =
+        model->family->stores_inputs ? 4 * kith_max(json_integer_value(width), 0) : 0;
+    const int64_t output_bytes = 2 * model->decision.classes * (int64_t)sizeof(float);
+    int64_t room;
+    KITH_TRY(kith_ranks_memory(&room));
+    room /= PAGE_SHARE;
+    const int64_t input_room = setting->packs ? room : kith_max(room, LEAST_INPUT_BYTES);
+    *page = kith_max(kith_min(room / output_bytes, input_room / (input_bytes + output_bytes)),
+                     SMALLEST_PAGE);
+    return KITH_OK;
 }
 
-/* A graph network holds all of a page's neighbourhoods at once. So its page has one snapshot, and
- * is halved until it fits. */
-kith_status kith_score_members(const kith_model *model, const kith_setting *setting,
-                               const uint32_t *nodes, int64_t count, kith_scored receive,
-                               void *user)
+/* For models whose inputs each rank makes by itself. A graph network holds the neighbourhoods of
+ * all that it scores at once: so it takes one snapshot at a time, and at most *most nodes, which is
+ * halved until they fit. */
+static kith_status run_own_part(const kith_model *model, const kith_setting *setting,
+                                const uint32_t *nodes, kith_portion own, int64_t *most,
+                                float *probabilities)
 {
+    KITH_SCRATCH(scratch);
     const bool whole = model->family->whole_batches;
-    int64_t page = usual_page(model, setting->device);
-    for (int64_t first = 0; first < count;) {
-        KITH_SCRATCH(scratch);
-        int64_t size = kith_min(page, count - first);
-        float *probabilities;
+    KITH_TRY(kith_ranks_apart(&scratch));
+    for (int64_t first = own.first, end = own.first + own.count; first < end;) {
+        int64_t size = kith_min(*most, end - first);
         if (whole) size = kith_survey_view_size(setting->survey, nodes + first, size);
-        kith_status status = KITH_ALLOC(&scratch, &probabilities, size * model->decision.classes);
-        if (status == KITH_OK)
-            status = (setting->packs ? run_packed : run_nets)(model, setting, nodes + first, size,
-                                                              probabilities);
+        const kith_status status = (setting->packs ? run_packed : run_nets)(
+            model, setting, nodes + first, size, probabilities + first * model->decision.classes);
         if (status == KITH_ENOMEM && whole && size > 1) {
-            page = size / 2;
+            *most = size / 2;
             continue;
         }
         KITH_TRY(status);
+        first += size;
+    }
+    return KITH_OK;
+}
+
+kith_status kith_score_members(const kith_model *model, const kith_setting *given,
+                               const uint32_t *nodes, int64_t count, kith_scored receive,
+                               void *user)
+{
+    KITH_SCRATCH(of_all_pages);
+    kith_setting setting = *given;
+    kith_pages pages = {&of_all_pages, nodes, .count = count};
+    int64_t page;
+    KITH_TRY(choose_page(model, given, &page));
+    if (page < count) setting.pages = &pages;
+    for (int64_t first = 0, most = page; first < count; first += page) {
+        KITH_SCRATCH(scratch);
+        const int64_t size = kith_min(page, count - first), cells = size * model->decision.classes;
+        float *probabilities;
+        KITH_TRY(KITH_ALLOC(&scratch, &probabilities, cells));
+        if (model->family->whole_batches || setting.packs) {
+            KITH_TRY(run_own_part(model, &setting, nodes + first, kith_own_part(size, 1), &most,
+                                  probabilities));
+            KITH_TRY(kith_ranks_merge(probabilities, cells * (int64_t)sizeof *probabilities));
+        } else {
+            KITH_TRY(run_nets(model, &setting, nodes + first, size, probabilities));
+        }
         KITH_TRY(kith_undo_class_weights(&model->decision, probabilities, size));
         KITH_TRY(receive(user, nodes + first, size, probabilities));
-        first += size;
     }
     return KITH_OK;
 }

@@ -9,6 +9,38 @@
 /* In training nodes. */
 enum { MEDIUM = 4096, LARGE = 32768 };
 
+int kith_sketch_hops(const kith_options *recipe)
+{
+    return kith_option_given(recipe, "hops") ? (int)kith_option_integer(recipe, "hops")
+                                             : KITH_LONGEST_PATH;
+}
+
+bool kith_sketch_stays_near(const kith_options *recipe)
+{
+    return kith_sketch_hops(recipe) <= KITH_LONGEST_WAYS &&
+           !kith_option_integer(recipe, "cleora-width");
+}
+
+kith_dtype kith_sketch_storage(const kith_setting *setting)
+{
+    return json_is_true(json_object_get(setting->archive->about, "bf16_inputs"))
+               ? KITH_BF16
+               : setting->device->precision;
+}
+
+/* Long paths cost passes over the whole graph, however few nodes have labels. Short ones cost only
+ * what lies near those. */
+static kith_status choose_reach(const kith_setting *setting, const kith_view *view, int64_t labels)
+{
+    enum { LARGE_NODES = 1 << 20, LARGE_ENTRIES = 1 << 24, ENTRIES_A_LABEL = 1000 };
+    int64_t nodes = 0;
+    for (int t = 0; t < view->type_count; t++) nodes += view->types[t].count;
+    if (nodes >= LARGE_NODES)
+        KITH_TRY(kith_json_set(setting->archive->about, "bf16_inputs", json_true()));
+    if (view->entries < kith_max(LARGE_ENTRIES, labels * ENTRIES_A_LABEL)) return KITH_OK;
+    return kith_option_choose(setting->recipe, "hops", KITH_LONGEST_WAYS);
+}
+
 static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
                                 kith_training_nodes training)
 {
@@ -32,7 +64,10 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
         {"half-life", kith_default_half_life(training)},
         {"content-width", (double)content},
         {"raw-width", (double)n},
-        {"cleora-width", featureless && view->relation_count ? cleora : 0},
+        {"cleora-width",
+         featureless && view->relation_count && kith_sketch_hops(recipe) > KITH_LONGEST_WAYS
+             ? cleora
+             : 0},
         {"sketch-depth", 8},
         {"sketch-bits", 5},
     };
@@ -43,9 +78,10 @@ static kith_status choose_sizes(kith_options *recipe, const kith_view *view,
 static kith_status fit(const kith_setting *setting, const kith_view *view,
                        kith_training_nodes training)
 {
-    enum { OTHER_CONTENT = 64 };
     kith_options *recipe = setting->recipe;
+    KITH_TRY(choose_reach(setting, view, training.count));
     KITH_TRY(choose_sizes(recipe, view, training));
+    KITH_TRY(kith_sketch_foresee(setting, training.count + training.count / 4));
     if (kith_survey_protocol(view->survey)->arrival &&
         training.periods[0] == kith_newest_period(training))
         kith_warn("every training node is in one period, so none has earlier labels to learn from: "
@@ -54,12 +90,11 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
     const int64_t content = kith_option_integer(recipe, "content-width");
     for (int t = 0; t < view->type_count; t++)
         if (view->types[t].stored->column_count)
-            KITH_TRY(
-                kith_encoder_fit(setting->device, view, t,
-                                 t == view->target ? content : kith_min(content, OTHER_CONTENT),
-                                 kith_recipe_key(recipe, "content"), setting->archive));
-    return kith_option_integer(recipe, "cleora-width") ? kith_fit_cleora_blocks(setting, view)
-                                                       : KITH_OK;
+            KITH_TRY(kith_encoder_fit(setting->device, view, t,
+                                      t == view->target ? content
+                                                        : kith_min(content, KITH_OTHER_CONTENT),
+                                      kith_recipe_key(recipe, "content"), setting->archive));
+    return kith_option_integer(recipe, "cleora-width") ? kith_fit_cleora_blocks(setting) : KITH_OK;
 }
 
 static kith_tensor *build(kith_inputs *inputs, kith_net *net, kith_examples examples)
@@ -111,13 +146,15 @@ static kith_status open_inputs(kith_arena *arena, const kith_setting *setting,
 {
     kith_sketch_inputs *self;
     KITH_TRY(KITH_ALLOC(arena, &self, 1));
-    *self = (kith_sketch_inputs){
-        .inputs = {.feeder.feed = feed, .build = build}, .setting = setting, .arena = arena};
+    *self = (kith_sketch_inputs){.inputs = {.feeder.feed = feed, .build = build},
+                                 .setting = setting,
+                                 .arena = arena,
+                                 .nodes = nodes};
     self->inputs.dense = &self->dense;
     self->inputs.sparse = &self->raw;
     *out = &self->inputs;
     KITH_TRY(kith_json_own(arena, json_array(), &self->inputs.blocks));
-    return kith_sketch_fill(self, nodes, count);
+    return kith_sketch_fill(self, count);
 }
 
 static kith_status schedule(kith_arena *arena, const kith_options *recipe,
@@ -132,10 +169,11 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 const kith_family kith_sketch_family = {
     .model = "sketch",
     .presets = "none",
-    .options =
-        KITH_NETWORK_OPTIONS "layers width norm dropout input-dropout schedule checks l2 half-life "
-                             "cleora-width block-dropout folds raw-width sketch-depth sketch-bits",
+    .options = KITH_NETWORK_OPTIONS
+    "layers width norm dropout input-dropout schedule checks l2 half-life "
+    "cleora-width block-dropout folds hops raw-width sketch-depth sketch-bits",
     .stores_inputs = true,
+    .fits_on_outline = true,
     .fit = fit,
     .open = open_inputs,
     .schedule = schedule,

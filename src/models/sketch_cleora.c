@@ -31,12 +31,14 @@ static kith_matrix sketched_part(kith_matrix white)
     return kith_columns(white, 0, kith_min(white.cols, SKETCHED_COMPONENTS));
 }
 
-kith_status kith_fit_cleora_blocks(const kith_setting *setting, const kith_view *view)
+kith_status kith_fit_cleora_blocks(const kith_setting *setting)
 {
     KITH_SCRATCH(scratch);
     const kith_positions positions = positions_of(setting);
     kith_matrix sample;
-    KITH_TRY(kith_positions_fit(&scratch, &positions, view, &sample));
+    kith_view view;
+    KITH_TRY(kith_view_for_fitting(&scratch, setting->survey, &view));
+    KITH_TRY(kith_positions_fit(&scratch, &positions, &view, &sample));
     return kith_emde_fit(setting->device, sketched_part(sample), NULL, sample.rows,
                          kith_sketch_of(setting->recipe),
                          kith_recipe_key(setting->recipe, "planes"), setting->archive, "cleora");
@@ -66,7 +68,7 @@ static kith_status neighbourhoods(kith_arena *arena, const kith_spreader *spread
     return KITH_OK;
 }
 
-static kith_status fill_sketches(const kith_sketch_inputs *inputs, const kith_spreader *spreader,
+static kith_status fill_sketches(kith_sketch_inputs *inputs, const kith_spreader *spreader,
                                  kith_matrix codes)
 {
     KITH_SCRATCH(scratch);
@@ -75,17 +77,20 @@ static kith_status fill_sketches(const kith_sketch_inputs *inputs, const kith_sp
     const kith_sketch_shape shape = kith_sketch_of(inputs->setting->recipe);
     const int64_t width = kith_sketch_width(shape), chunk = kith_min(view->count, CHUNK_ROWS);
     kith_sketch job = {.codes = codes, .bits = shape.bits, .scale = KITH_SKETCH_BLOCK};
+    kith_matrix rows;
     KITH_TRY(kith_sparse_new(&scratch, chunk, width, width, &job.out));
+    KITH_TRY(kith_matrix_new(&scratch, device, chunk, width, inputs->dense.dtype, &rows));
     for (int64_t first = 0; first < view->count; first += chunk) {
         KITH_SCRATCH(of_chunk);
         job.out.rows = kith_min(chunk, view->count - first);
-        const kith_matrix rows = kith_rows(inputs->dense, view->first + first, job.out.rows);
+        rows.rows = job.out.rows;
         KITH_TRY(
             neighbourhoods(&of_chunk, spreader, view->nodes + first, job.out.rows, &job.members));
         KITH_TRY(KITH_RUN(device, clear, &job.out));
         KITH_TRY(KITH_RUN(device, sketch, &job));
-        KITH_TRY(KITH_RUN(device, densify, kith_columns(rows, inputs->sketch_column, width),
-                          &job.out, NULL));
+        KITH_TRY(KITH_RUN(device, densify, rows, &job.out, NULL));
+        KITH_TRY(kith_collage_put(&inputs->collage, rows, inputs->sketch_column,
+                                  view->first + first, NULL));
     }
     return KITH_OK;
 }
@@ -98,16 +103,17 @@ kith_status kith_fill_cleora_blocks(kith_sketch_inputs *inputs, const kith_sprea
     const kith_positions positions = positions_of(setting);
     kith_matrix white, codes;
     KITH_TRY(kith_positions_of(&scratch, &positions, view, &spreader->merged, &white));
+    if (kith_own_rank() > 0) return KITH_OK;
     KITH_TRY(kith_emde_encode(&scratch, setting->device, setting->archive, "cleora",
                               kith_sketch_of(setting->recipe), sketched_part(white), NULL,
                               white.rows, &codes));
     KITH_TRY(fill_sketches(inputs, spreader, codes));
     if (inputs->cleora_column < 0) return KITH_OK;
 
-    const kith_matrix rows = kith_rows(inputs->dense, view->first, view->count);
-    return KITH_RUN(setting->device, unit_rows,
-                    &(kith_unit_rows){kith_columns(rows, inputs->cleora_column, white.cols),
-                                      kith_rows(white, spreader->merged.first[view->target], 0),
-                                      .from_rows = view->nodes, .count = view->count,
-                                      .length = KITH_STRONG_BLOCK});
+    kith_matrix own;
+    KITH_TRY(kith_matrix_new(&scratch, setting->device, view->count, white.cols,
+                             inputs->dense.dtype, &own));
+    KITH_TRY(kith_matrix_gather(own, kith_rows(white, spreader->merged.first[view->target], 0),
+                                view->nodes));
+    return kith_collage_put(&inputs->collage, own, inputs->cleora_column, view->first, NULL);
 }

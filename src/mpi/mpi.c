@@ -60,6 +60,14 @@ static const char *share(void *data, int bytes, int from)
     MPI_Request request;
     return finish(MPI_Ibcast(data, bytes, MPI_BYTE, from, MPI_COMM_WORLD, &request), &request);
 }
+
+static const char *pass(void *data, int bytes, int other, bool sends)
+{
+    MPI_Request request;
+    return finish(sends ? MPI_Isend(data, bytes, MPI_BYTE, other, 0, MPI_COMM_WORLD, &request)
+                        : MPI_Irecv(data, bytes, MPI_BYTE, other, 0, MPI_COMM_WORLD, &request),
+                  &request);
+}
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static const char *leave(void)
@@ -67,4 +75,4 @@ static const char *leave(void)
     return explain(MPI_Finalize());
 }
 
-KITH_API const kith_transport kith_mpi = {join, reduce, share, leave};
+KITH_API const kith_transport kith_mpi = {join, reduce, share, pass, leave};

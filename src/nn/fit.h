@@ -42,7 +42,7 @@ typedef struct {
 } kith_criterion;
 
 /* Every step is a full batch, which is no more than the training count. A batch of all the
- * examples keeps their order. */
+ * examples keeps their order. Ranks that train together each take net->batch of a step's. */
 typedef struct {
     kith_net *net;
     kith_net *judge;                 /* runs the validation examples: net, or its twin */
@@ -51,7 +51,10 @@ typedef struct {
     const float *class_weights; /* of the loss; or NULL */
     kith_examples train, valid;
     kith_schedule schedule;
+    int64_t batch; /* of all ranks; zero for the net's */
     uint64_t key;
+    uint64_t identity; /* hashes all that the result depends on, for checkpoints; or zero */
+    double began;      /* when the work that a checkpoint would save began */
     const char *stage; /* for progress */
 } kith_lesson;
 
@@ -68,6 +71,7 @@ typedef struct {
     double step_seconds;  /* the median step, feeding included */
 } kith_fit_result;
 
+/* It saves checkpoints to the cache, and goes on from one that it finds there. */
 KITH_NODISCARD kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson,
                                     kith_fit_result *result);
 
@@ -76,6 +80,7 @@ KITH_NODISCARD kith_status kith_fit(kith_arena *arena, const kith_lesson *lesson
 KITH_NODISCARD kith_status kith_infer_batch(kith_net *net, kith_examples examples, int64_t first,
                                             uint32_t *batch, kith_matrix *logits);
 
-/* Adds weight × each example's probabilities to its row of sums. */
+/* Adds weight × each example's probabilities to its row of sums. Of several ranks, each does its
+ * own part of the rows. */
 KITH_NODISCARD kith_status kith_infer(kith_net *net, kith_examples examples, bool multi,
                                       float sharpness, float weight, kith_matrix sums);

@@ -1,4 +1,5 @@
 #include "base/job.h"
+#include "base/ranks.h"
 #include "nn/fit.h"
 
 kith_status kith_infer_batch(kith_net *net, kith_examples examples, int64_t first, uint32_t *batch,
@@ -21,11 +22,12 @@ kith_status kith_infer(kith_net *net, kith_examples examples, bool multi, float 
     uint32_t *batch;
     kith_matrix logits;
     KITH_TRY(KITH_ALLOC(&scratch, &batch, net->batch));
-    for (int64_t first = 0; first < examples.count; first += logits.rows) {
+    const kith_portion own = kith_own_part(examples.count, net->batch);
+    for (int64_t first = own.first; first < own.first + own.count; first += logits.rows) {
         KITH_TRY(kith_infer_batch(net, examples, first, batch, &logits));
         KITH_TRY(KITH_RUN(net->device, add_probabilities, kith_rows(sums, first, logits.rows),
                           logits, multi, sharpness, weight));
-        KITH_TRY(kith_progress("scoring", first + logits.rows, examples.count));
+        KITH_TRY(kith_progress("scoring", first + logits.rows - own.first, own.count));
     }
     return KITH_OK;
 }

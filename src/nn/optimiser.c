@@ -1,5 +1,6 @@
 #include "nn/optimiser.h"
 
+#include "base/ranks.h"
 #define BETA1 0.9
 #define BETA2 0.999
 #define EPSILON 1e-8
@@ -15,6 +16,9 @@ kith_status kith_optimiser_for(kith_arena *arena, kith_matrix values, kith_optim
 
 kith_status kith_optimiser_new(kith_arena *arena, const kith_net *net, kith_optimiser *out)
 {
+    enum { BLOCK_CELLS = 1 << 20 };
+    if (kith_rank_count() > 1)
+        KITH_TRY(kith_matrix_new(arena, net->device, 1, BLOCK_CELLS, KITH_F32, &out->block));
     return kith_optimiser_for(arena, net->rounded.data ? net->rounded : net->values, out);
 }
 
@@ -41,12 +45,48 @@ static kith_adamw_step coefficients(kith_step_settings settings, int64_t steps)
     };
 }
 
+static kith_status sum_over_ranks(kith_matrix m)
+{
+    return kith_ranks_sum(m.data, m.rows * m.stride);
+}
+
+static kith_status step_sparse(const kith_optimiser *optimiser, const kith_parameter *p,
+                               const kith_adamw *job)
+{
+    kith_device *device = p->value.device;
+    if (kith_rank_count() == 1)
+        return KITH_RUN(device, adamw_sparse, job, p->sparse_input, p->output->gradient);
+    const int64_t step = optimiser->block.cols / p->value.stride;
+    for (int64_t first = 0; first < p->value.rows; first += step) {
+        kith_matrix gradient = kith_rows(p->value, 0, kith_min(step, p->value.rows - first));
+        kith_sparse inputs = *p->sparse_input;
+        gradient.data = optimiser->block.data;
+        inputs.begin += first;
+        inputs.end += first;
+        const int64_t rows = inputs.rows = gradient.rows;
+        KITH_TRY(KITH_RUN(device, spmm,
+                          &(kith_spmm){gradient, p->output->gradient, inputs, .scale = 1}));
+        KITH_TRY(sum_over_ranks(gradient));
+        KITH_TRY(KITH_RUN(device, adamw,
+                          &(kith_adamw){kith_rows(job->weights, first, rows),
+                                        kith_rows(job->rounded, first, rows),
+                                        kith_rows(job->mean, first, rows),
+                                        kith_rows(job->square, first, rows), job->step},
+                          gradient));
+    }
+    return KITH_OK;
+}
+
 kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
                                 kith_step_settings settings)
 {
     const kith_adamw_step step = coefficients(settings, ++optimiser->steps);
     for (const kith_parameter *p = net->parameters; p; p = p->next) {
-        if (p->role == KITH_STATISTIC) continue;
+        if (p->role == KITH_STATISTIC) {
+            KITH_TRY(kith_matrix_scale(p->value, p->value, 1 / (float)kith_rank_count()));
+            KITH_TRY(sum_over_ranks(p->value));
+            continue;
+        }
         const kith_adamw job = {
             .weights = p->value,
             .rounded = p->operand.data == p->value.data ? (kith_matrix){0} : p->operand,
@@ -54,11 +94,9 @@ kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
             .square = kith_parameter_in(p, optimiser->square),
             .step = step,
         };
-        if (p->sparse_input)
-            KITH_TRY(
-                KITH_RUN(net->device, adamw_sparse, &job, p->sparse_input, p->output->gradient));
-        else
-            KITH_TRY(KITH_RUN(net->device, adamw, &job, p->gradient));
+        if (!p->sparse_input) KITH_TRY(sum_over_ranks(p->gradient));
+        KITH_TRY(p->sparse_input ? step_sparse(optimiser, p, &job)
+                                 : KITH_RUN(net->device, adamw, &job, p->gradient));
     }
     return KITH_OK;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     kith_matrix mean, square;
     int64_t steps;
+    kith_matrix block; /* with several ranks: for a run of a sparse input's gradient */
 } kith_optimiser;
 
 typedef struct {
@@ -17,7 +18,8 @@ KITH_NODISCARD kith_status kith_optimiser_new(kith_arena *arena, const kith_net 
                                               kith_optimiser *out);
 KITH_NODISCARD kith_status kith_optimiser_reset(kith_optimiser *optimiser);
 
-/* Updates the parameters from the backward sweep that has just run. */
+/* Updates the parameters from the backward sweep that has just run. Several ranks add up their
+ * gradients first, and average their statistics. */
 KITH_NODISCARD kith_status kith_optimiser_step(kith_optimiser *optimiser, kith_net *net,
                                                kith_step_settings settings);
 

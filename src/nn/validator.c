@@ -1,5 +1,6 @@
 #include "nn/validator.h"
 
+#include "base/ranks.h"
 #include "nn/ranking.h"
 
 enum { MOST_CELLS = 1 << 24, FEWEST_EXAMPLES = 4096, SEARCH_STEPS = 10 };
@@ -151,11 +152,16 @@ kith_status kith_judge_logits(const kith_validator *validator, kith_verdict *ver
 
 kith_status kith_validate(const kith_validator *validator, kith_verdict *verdict)
 {
+    const kith_matrix all = validator->logits;
+    const kith_portion own = kith_own_part(all.rows, validator->lesson->judge->batch);
     kith_matrix logits;
-    for (int64_t first = 0; first < validator->examples.count; first += logits.rows) {
+    if (own.count < all.rows) KITH_TRY(kith_matrix_zero(all));
+    for (int64_t first = own.first; first < own.first + own.count; first += logits.rows) {
         KITH_TRY(kith_infer_batch(validator->lesson->judge, validator->examples, first,
                                   validator->batch, &logits));
-        KITH_TRY(kith_matrix_assign(kith_rows(validator->logits, first, logits.rows), logits));
+        KITH_TRY(kith_matrix_assign(kith_rows(all, first, logits.rows), logits));
     }
-    return kith_judge_logits(validator, verdict);
+    KITH_TRY(kith_ranks_merge(all.data, kith_matrix_bytes(all)));
+    KITH_TRY(kith_judge_logits(validator, verdict));
+    return kith_ranks_share(verdict, sizeof *verdict, 0);
 }

@@ -1,5 +1,8 @@
 #include "table/archive.h"
 
+#include "base/hash.h"
+#include "base/strings.h"
+
 #include <string.h>
 
 kith_status kith_archive_new(kith_arena *arena, kith_archive *out)
@@ -77,4 +80,15 @@ kith_status kith_archive_nested(const kith_archive *outer, const char *key, kith
         if (strncmp(entry->name, key, length) == 0 && entry->name[length] == '.')
             KITH_TRY(add_entry(inner, entry->name + length + 1, entry->data));
     return KITH_OK;
+}
+
+uint64_t kith_archive_key(const kith_archive *archive, const char *start)
+{
+    uint64_t key = 0;
+    for (const kith_archive_entry *entry = archive->entries;
+         entry < archive->entries + archive->count; entry++)
+        if (kith_starts_with(entry->name, start))
+            key += kith_hash(kith_hash(0, entry->name, strlen(entry->name)), entry->data.data,
+                             (size_t)kith_matrix_bytes(entry->data));
+    return key;
 }

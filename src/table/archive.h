@@ -53,3 +53,6 @@ KITH_NODISCARD kith_status kith_archive_detach(kith_archive *archive);
 /* Fails with a message that calls the archive's file damaged. */
 #define kith_archive_damaged(archive, cause) \
     kith_fail(KITH_EDATA, "%s is damaged: %s", (archive)->path, cause)
+
+/* A hash of the arrays whose names start so, in any order. */
+uint64_t kith_archive_key(const kith_archive *archive, const char *start);

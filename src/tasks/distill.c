@@ -10,8 +10,8 @@ const kith_operation kith_distill_operation = {
     "teach a model's answers to a network that needs no graph",
     {"MODEL", "GRAPH"},
     "MODEL",
-    {kith_distill_options, kith_family_options, kith_seed_options, kith_device_options,
-     kith_job_options},
+    {kith_distill_options, kith_family_options, kith_seed_options, kith_cache_options,
+     kith_device_options, kith_job_options},
 };
 
 static kith_status refresh(const kith_task *task, const kith_schooling *s)
@@ -22,7 +22,7 @@ static kith_status refresh(const kith_task *task, const kith_schooling *s)
                          "--refresh needs a neighbours student, and %s is a model of %s",
                          task->inputs[0], s->teacher->family->model);
     for (const kith_option *const *table = kith_distill_operation.options;
-         *table != kith_device_options; table++)
+         *table != kith_cache_options; table++)
         for (const kith_option *option = *table; option->name; option++)
             if (kith_option_given(task->options, option->name) &&
                 !kith_words_have("refresh int8", option->name))
@@ -37,14 +37,15 @@ static kith_status distill(const kith_task *task)
     const bool refreshes = kith_option_flag(task->options, "refresh");
     kith_model given, taught, *student = refreshes ? &given : &taught;
     kith_graph graph;
-    kith_draft draft;
+    kith_draft draft = {0};
     kith_schooling schooling = {.teacher = &given, &graph, task->options};
-    KITH_TRY(kith_task_model_draft(task, &draft));
+    if (kith_task_writes()) KITH_TRY(kith_task_model_draft(task, &draft));
     KITH_TRY(kith_task_device(task, &schooling.device));
     KITH_TRY(kith_task_model(task, &given));
     KITH_TRY(kith_graph_open(task->arena, task->inputs[1], &graph));
     KITH_TRY(refreshes ? refresh(task, &schooling)
                        : kith_distill_student(task->arena, &schooling, student, task->report));
+    if (!kith_task_writes()) return KITH_OK;
     if (kith_option_flag(task->options, "int8") || kith_model_is_int8(student)) {
         KITH_TRY(kith_model_quantise(student));
         if (!refreshes)
@@ -61,6 +62,7 @@ kith_status kith_distill(const char *teacher, const char *graph, const char *stu
 {
     return kith_task_run(
         &kith_distill_operation,
-        (kith_task){.options = options, .inputs = {teacher, graph}, .output = student}, distill,
-        report);
+        (kith_task){
+            .options = options, .inputs = {teacher, graph}, .output = student, .spreads = true},
+        distill, report);
 }

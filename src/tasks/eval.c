@@ -25,7 +25,7 @@ const kith_operation kith_eval_operation = {
     "score a model against a graph's labels",
     {"MODEL", "GRAPH"},
     NULL,
-    {eval_options, kith_haste_options, kith_device_options, kith_job_options},
+    {eval_options, kith_haste_options, kith_cache_options, kith_device_options, kith_job_options},
 };
 
 typedef struct {
@@ -184,5 +184,6 @@ kith_status kith_eval(const char *model, const char *graph, const kith_options *
                       char **report)
 {
     return kith_task_run(&kith_eval_operation,
-                         (kith_task){.options = options, .inputs = {model, graph}}, eval, report);
+                         (kith_task){.options = options, .inputs = {model, graph}, .spreads = true},
+                         eval, report);
 }

@@ -115,18 +115,17 @@ static int64_t overhead(void)
 static kith_status begin_cache(const kith_task *task)
 {
     const kith_options *options = task->options;
-    kith_cache_settings settings = {kith_option_text(options, "cache"),
-                                    kith_option_given(options, "cache"),
+    kith_cache_settings settings = {NULL, kith_option_text(options, "cache"),
                                     kith_option_number(options, "checkpoint")};
     if (!kith_operation_option(options->operation, "cache")) return KITH_OK;
-    KITH_TRY(kith_check_apart(task->output, settings.folder));
-    if (!settings.folder && task->output) {
+    KITH_TRY(kith_check_apart(task->output, settings.lasting));
+    if (task->output) {
         int length = (int)strlen(task->output);
         while (length > 1 && task->output[length - 1] == '/') length--;
-        KITH_TRY(kith_format(task->arena, (char **)&settings.folder, "%.*s.resume", length,
+        KITH_TRY(kith_format(task->arena, (char **)&settings.resume, "%.*s.resume", length,
                              task->output));
     }
-    return settings.folder ? kith_cache_begin(task->arena, settings) : KITH_OK;
+    return kith_cache_begin(task->arena, settings);
 }
 
 static kith_status run_job(const kith_task *task, kith_status (*body)(const kith_task *))
