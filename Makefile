@@ -8,7 +8,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 C_FILES = $(shell find include src cli tests bench -name '*.[ch]')
 
-.PHONY: all demo test sanitize fuzz lint format bench accuracy references clean
+.PHONY: all demo test sanitize fuzz lint format bench accuracy scale references clean
 
 # $(call build,FOLDER,CMAKE FLAGS,TARGETS)
 define build
@@ -96,6 +96,10 @@ bench: .env/installed .env-peers/installed .env-sampler/installed
 
 accuracy: all .env-peers/installed
 	"$(PEERS)/bin/python" -m bench.accuracy "$(KITH_DATA)" $(ONLY)
+
+# On generated graphs of MAG240M's layout.
+scale: all .env-peers/installed
+	"$(PEERS)/bin/python" -m bench.scale $(ONLY)
 
 references: .env-peers/installed
 	"$(PEERS)/bin/python" -m tests.reference.paper_network

@@ -11,6 +11,7 @@ static const char *const recipes[] = {
     "--model sgc --steps 30",
     "--model appnp --correct-and-smooth --smooth-alpha 0.5 " SMALL_GNN,
     "--model lp",
+    "--hops 2 " SMALL,
 };
 
 static const chances *before;

@@ -7,7 +7,7 @@ static const char *const recipes[] = {
     SMALL, SMALL " --whole-graph", SMALL_PAPER, "--model neighbours " SMALL,
     "--model neighbours --whole-graph " SMALL, "--model gcn " SMALL_GNN,
     "--model rgat --whole-graph --batch 50 --fanout 3 " SMALL_GNN,
-    "--model sign --whole-graph " SMALL_GNN,
+    "--model sign --whole-graph " SMALL_GNN, "--hops 2 --whole-graph " SMALL,
     /* These two spread a node's own label, by their nature. */
     "--model lp", "--model sage --correct-and-smooth --smooth-alpha 0.5 " SMALL_GNN};
 enum { SKETCHES = 5, WITHOUT_SMOOTHING = 8 };

@@ -22,7 +22,9 @@ enum { LARGEST_FOLIO = 2 << 20 };
 typedef struct region {
     char *base;
     int64_t bytes;
-    int file, warmers;
+    int file;
+    _Atomic int warmers;
+    kith_arena claim; /* on the budget, while it has warmers */
     bool temporary;
     struct region *next;
 } region;
@@ -41,18 +43,10 @@ static region *region_of(const void *pointer)
     return r;
 }
 
-static int change_warmers(region *r, int change)
-{
-    pthread_mutex_lock(&lock);
-    const int warmers = r->warmers += change;
-    pthread_mutex_unlock(&lock);
-    return warmers;
-}
-
 static region *cold_region_of(const void *pointer)
 {
     region *r = region_of(pointer);
-    return r && change_warmers(r, 0) == 0 ? r : NULL;
+    return r && r->warmers == 0 ? r : NULL;
 }
 
 bool kith_is_cold(const void *pointer)
@@ -146,15 +140,23 @@ bool kith_cold_link(const void *pointer, int64_t bytes, const char *path)
 static void cool(void *object)
 {
     region *r = object;
-    if (change_warmers(r, -1) == 0) madvise(r->base, (size_t)r->bytes, MADV_DONTNEED);
+    pthread_mutex_lock(&lock);
+    if (--r->warmers == 0) {
+        madvise(r->base, (size_t)r->bytes, MADV_DONTNEED);
+        kith_arena_clear(&r->claim);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 kith_status kith_warm(kith_arena *arena, const void *pointer)
 {
     region *r = region_of(pointer);
     if (!r) return KITH_OK;
-    KITH_TRY(kith_memory_claim(arena, r->bytes));
-    change_warmers(r, 1);
+    pthread_mutex_lock(&lock);
+    const kith_status status = r->warmers ? KITH_OK : kith_memory_claim(&r->claim, r->bytes);
+    r->warmers += status == KITH_OK;
+    pthread_mutex_unlock(&lock);
+    KITH_TRY(status);
     return kith_defer(arena, cool, r);
 }
 

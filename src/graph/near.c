@@ -1,5 +1,6 @@
 /* Views of just the nodes near a request, which cost what those do and not what the graph does. */
 #include "graph/survey.h"
+#include "graph/sweep.h"
 
 /* A snapshot, as tests on the stored graph. */
 typedef struct {
@@ -93,9 +94,11 @@ static kith_status measure(kith_arena *arena, const snapshot *s, kith_view *view
         if (is_repeat(s->graph, w)) continue;
         KITH_TRY(KITH_ALLOC(arena, &own, from->count));
         int64_t entries = 0;
-#pragma omp parallel for schedule(dynamic, 4096) reduction(+ : entries)
-        for (int64_t i = 0; i < from->count; i++)
-            own[i] = degree_of(s, way, from->rows ? from->rows[i] : i, &entries);
+        KITH_SWEEP (run, way.edges, from->rows, from->count) {
+#pragma omp parallel for schedule(dynamic, 1024) reduction(+ : entries)
+            for (int64_t i = run.first; i < run.end; i++)
+                own[i] = degree_of(s, way, from->rows ? from->rows[i] : i, &entries);
+        }
         view->entries += entries;
         degrees[w % 2] = own;
     }
@@ -127,13 +130,16 @@ static void follow(const snapshot *s, route way, level from, level *const *level
     const uint64_t *shown = s->shown[way.to];
     level *starts = levels[way.from], *ends = levels[way.to];
     /* Threads that meet at a node give it the same level, and it is not `from`. */
-#pragma omp parallel for schedule(dynamic, 16384)
-    for (int64_t row = 0; row < edges->rows; row++) {
-        if (__atomic_load_n(&starts[row], __ATOMIC_RELAXED) != from) continue;
-        for (uint64_t e = edges->offset[row], stop = edges->offset[row + 1]; e < stop; e++) {
-            level *end = &ends[edges->index[e]];
-            if (shows_edge(way.edges, shown, s->end, e) && !__atomic_load_n(end, __ATOMIC_RELAXED))
-                __atomic_store_n(end, from - 1, __ATOMIC_RELAXED);
+    KITH_SWEEP (run, way.edges, NULL, edges->rows) {
+#pragma omp parallel for schedule(dynamic, 4096)
+        for (int64_t row = run.first; row < run.end; row++) {
+            if (__atomic_load_n(&starts[row], __ATOMIC_RELAXED) != from) continue;
+            for (uint64_t e = edges->offset[row], stop = edges->offset[row + 1]; e < stop; e++) {
+                level *end = &ends[edges->index[e]];
+                if (shows_edge(way.edges, shown, s->end, e) &&
+                    !__atomic_load_n(end, __ATOMIC_RELAXED))
+                    __atomic_store_n(end, from - 1, __ATOMIC_RELAXED);
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "graph/classes.h"
+#include "graph/sweep.h"
 
 #include <math.h>
 #include <string.h>
@@ -89,6 +90,12 @@ uint64_t kith_survey_key(const kith_survey *survey)
         key = kith_hash(key, survey->graph->relations[r].name,
                         strlen(survey->graph->relations[r].name));
     return key;
+}
+
+kith_status kith_survey_hold(kith_arena *arena, const kith_survey *survey, int64_t most)
+{
+    return kith_graph_cold_bytes(survey->graph) <= most ? kith_graph_warm(arena, survey->graph)
+                                                        : KITH_OK;
 }
 
 int64_t kith_survey_entries(const kith_survey *survey)

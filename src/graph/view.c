@@ -1,5 +1,7 @@
 /* Snapshots: the nodes and edges that a view shows. */
+#include "base/cold.h"
 #include "graph/survey.h"
+#include "graph/sweep.h"
 
 #include <math.h>
 
@@ -66,22 +68,28 @@ static kith_status show_edges(kith_arena *arena, const edge_filter *filter, int6
 {
     *out = filter->stored->edges;
     out->rows = rows;
-    if (!filter->rows && !filter->numbers && !(filter->stored->time && isfinite(filter->end)))
-        return KITH_OK;
+    if (!filter->rows && !filter->numbers && !(filter->stored->time && isfinite(filter->end))) {
+        KITH_TRY(kith_warm(arena, rows ? out->index : NULL));
+        return kith_warm(arena, rows ? out->value : NULL);
+    }
     uint64_t *offset;
     uint32_t *index;
     float *value = NULL;
     KITH_TRY(KITH_ALLOC(arena, &offset, rows + 1));
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int64_t node = 0; node < rows; node++)
-        offset[node + 1] = filter_row(filter, node, NULL, NULL);
+    KITH_SWEEP (run, filter->stored, filter->rows, rows) {
+#pragma omp parallel for schedule(dynamic, 256)
+        for (int64_t node = run.first; node < run.end; node++)
+            offset[node + 1] = filter_row(filter, node, NULL, NULL);
+    }
     for (int64_t node = 0; node < rows; node++) offset[node + 1] += offset[node];
 
     KITH_TRY(KITH_ALLOC(arena, &index, (int64_t)offset[rows]));
     if (out->value) KITH_TRY(KITH_ALLOC(arena, &value, (int64_t)offset[rows]));
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int64_t node = 0; node < rows; node++)
-        filter_row(filter, node, index + offset[node], value ? value + offset[node] : NULL);
+    KITH_SWEEP (run, filter->stored, filter->rows, rows) {
+#pragma omp parallel for schedule(dynamic, 256)
+        for (int64_t node = run.first; node < run.end; node++)
+            filter_row(filter, node, index + offset[node], value ? value + offset[node] : NULL);
+    }
     *out = (kith_csr){rows, cols, offset, index, value};
     return KITH_OK;
 }

@@ -189,6 +189,7 @@ static kith_status compute(kith_sketch_inputs *self)
     KITH_TRY(kith_collage_new(self->arena, self->dense, kith_memory_available() / KITH_INPUT_SHARE,
                               &self->collage));
     if (self->content_column >= 0) KITH_TRY(put_own_content(self));
+    KITH_TRY(kith_survey_hold(&scratch, self->setting->survey, kith_memory_available() / 3));
     KITH_TRY(fill_views(self));
     kith_arena_clear(&scratch);
     KITH_TRY(kith_collage_finish(&self->collage, finish_rows, self));
