@@ -91,10 +91,12 @@ kith_status kith_job_foresee(kith_needs needs)
                          spell((double)disk.f_bavail * (double)disk.f_frsize).text);
     current->estimate = json_pack("{sI sI sI}", "memory", (json_int_t)memory, "least_memory",
                                   (json_int_t)least, "disk", (json_int_t)needs.disk);
+    char on_disk[64] = "";
+    if (needs.disk > 0)
+        snprintf(on_disk, sizeof on_disk, " and %s of disk", spell(needs.disk).text);
     if (fmax(memory, needs.disk) >= WORTH_TELLING)
-        kith_note(
-            "this will take about %s of memory and %s of disk; the least --memory is about %s",
-            spell(memory).text, spell(needs.disk).text, spell(least).text);
+        kith_note("this will take about %s of memory%s; the least --memory is about %s",
+                  spell(memory).text, on_disk, spell(least).text);
     return KITH_OK;
 }
 
