@@ -42,7 +42,7 @@ kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings)
     current = started;
     const int sharers = kith_rank_count() > 1 ? kith_ranks_here() : 1;
     omp_set_num_threads(settings->threads ? settings->threads : kith_machine_threads(sharers));
-    kith_memory_set_budget(settings->memory ? settings->memory : kith_machine_memory() / sharers);
+    kith_memory_set_budget(settings->memory ? settings->memory : kith_machine_memory() / 8 * 7 / sharers);
     return KITH_OK;
 }
 

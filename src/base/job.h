@@ -5,7 +5,7 @@
 
 typedef struct {
     int threads;    /* 0 for all that the process may use */
-    int64_t memory; /* likewise, in bytes */
+    int64_t memory; /* in bytes; 0 for most of what it may use */
     kith_listener listener;
     void *user;
     bool shares_memory; /* with other jobs of one operation, so what is left of it is no guide */

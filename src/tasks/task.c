@@ -15,7 +15,7 @@ const kith_option kith_job_options[] = {
     {"threads", KITH_OPTION_INTEGER, NULL, "N", 1, 1024,
      "threads; by default, all that the process may use"},
     {"memory", KITH_OPTION_BYTES, NULL, "SIZE",
-     .help = "the most resident memory, such as 4G; by default, the machine's or its cgroup's"},
+     .help = "the most resident memory, such as 4G; by default, most of the machine's or its cgroup's"},
     {0},
 };
 
