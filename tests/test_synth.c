@@ -17,7 +17,7 @@ static json_t *report;
 static kith_status synth(const char *folder, kith_synth_settings settings)
 {
     assert_ok(kith_json_own(&test_arena, json_object(), &report));
-    return kith_synth_tables(folder, &settings, report);
+    return kith_synth_folder(folder, &settings, report);
 }
 
 static void import_demo(void)

@@ -5,7 +5,7 @@
 
 #include <omp.h>
 
-enum { BUCKETS = 512 };
+enum { BUCKETS = KITH_BUCKETS };
 
 /* A kith_edge_list's arrays, writable. */
 typedef struct {
@@ -38,15 +38,18 @@ static inline void copy_edge(const kith_edge_list *edges, uint64_t e, const edge
     if (out->time) out->time[place] = edges->time[e];
 }
 
-/* Bucket b holds the rows whose number, shifted, is b, and starts at edge start[b]. */
-static kith_status fill_buckets(const kith_edge_list *edges, int shift, const edge_arrays *out,
-                                uint64_t start[BUCKETS + 1])
+kith_status kith_edges_bucket(kith_arena *arena, const kith_edge_list *edges, kith_edge_list *list,
+                              uint64_t start[KITH_BUCKETS + 1])
 {
     KITH_SCRATCH(scratch);
-    const int parts = omp_get_max_threads();
+    const int parts = omp_get_max_threads(), shift = kith_bucket_shift(edges->rows);
     const int64_t share = kith_ceil_div(edges->count, parts);
     uint64_t (*next)[BUCKETS];
+    edge_arrays out;
     KITH_TRY(KITH_ALLOC(&scratch, &next, parts));
+    KITH_TRY(allocate_like(arena, edges, edges->count, &out));
+    KITH_TRY(KITH_ALLOC(arena, &out.from, edges->count));
+    *list = list_of(&out, edges, edges->count);
 #pragma omp parallel for
     for (int p = 0; p < parts; p++)
         for (int64_t e = p * share, end = kith_min(e + share, edges->count); e < end; e++)
@@ -65,8 +68,8 @@ static kith_status fill_buckets(const kith_edge_list *edges, int shift, const ed
     for (int p = 0; p < parts; p++)
         for (int64_t e = p * share, end = kith_min(e + share, edges->count); e < end; e++) {
             const uint64_t place = next[p][edges->from[e] >> shift]++;
-            out->from[place] = edges->from[e];
-            copy_edge(edges, (uint64_t)e, out, place);
+            out.from[place] = edges->from[e];
+            copy_edge(edges, (uint64_t)e, &out, place);
         }
     return KITH_OK;
 }
@@ -85,17 +88,13 @@ static void sort_bucket(const kith_edge_list *edges, uint64_t begin, uint64_t en
 kith_status kith_csr_group(kith_arena *arena, const kith_edge_list *edges, kith_adjacency *out)
 {
     KITH_SCRATCH(scratch);
-    edge_arrays bucketed, sorted;
+    const int shift = kith_bucket_shift(edges->rows);
+    kith_edge_list list;
+    edge_arrays sorted;
     uint64_t *offset, start[BUCKETS + 1];
-    KITH_TRY(allocate_like(&scratch, edges, edges->count, &bucketed));
-    KITH_TRY(KITH_ALLOC(&scratch, &bucketed.from, edges->count));
     KITH_TRY(allocate_like(arena, edges, edges->count, &sorted));
     KITH_TRY(KITH_ALLOC(arena, &offset, edges->rows + 1));
-
-    int shift = 0;
-    while (edges->rows >> shift >= BUCKETS) shift++;
-    KITH_TRY(fill_buckets(edges, shift, &bucketed, start));
-    const kith_edge_list list = list_of(&bucketed, edges, edges->count);
+    KITH_TRY(kith_edges_bucket(&scratch, edges, &list, start));
 #pragma omp parallel for schedule(dynamic, 4)
     for (int64_t b = 0; b < BUCKETS; b++)
         sort_bucket(&list, start[b], start[b + 1], b << shift,
@@ -107,6 +106,15 @@ kith_status kith_csr_group(kith_arena *arena, const kith_edge_list *edges, kith_
     return KITH_OK;
 }
 
+void kith_csr_list_rows(const kith_csr *csr, int64_t first_row, uint32_t *row_of)
+{
+    const uint64_t first = csr->offset[0];
+#pragma omp parallel for schedule(dynamic, 4096)
+    for (int64_t row = 0; row < csr->rows; row++)
+        for (uint64_t e = csr->offset[row]; e < csr->offset[row + 1]; e++)
+            row_of[e - first] = (uint32_t)(first_row + row);
+}
+
 kith_status kith_csr_transpose(kith_arena *arena, const kith_adjacency *matrix, kith_adjacency *out)
 {
     KITH_SCRATCH(scratch);
@@ -114,10 +122,7 @@ kith_status kith_csr_transpose(kith_arena *arena, const kith_adjacency *matrix, 
     const uint64_t first = csr->offset[0];
     uint32_t *row_of;
     KITH_TRY(KITH_ALLOC(&scratch, &row_of, kith_csr_entries(csr)));
-#pragma omp parallel for schedule(dynamic, 4096)
-    for (int64_t row = 0; row < csr->rows; row++)
-        for (uint64_t e = csr->offset[row]; e < csr->offset[row + 1]; e++)
-            row_of[e - first] = (uint32_t)row;
+    kith_csr_list_rows(csr, 0, row_of);
 
     const kith_edge_list turned = {.rows = csr->cols,
                                    .cols = csr->rows,
@@ -129,8 +134,7 @@ kith_status kith_csr_transpose(kith_arena *arena, const kith_adjacency *matrix, 
     return kith_csr_group(arena, &turned, out);
 }
 
-/* Every edge and its mirror image, but a self-loop once. */
-static kith_status mirror(kith_arena *arena, const kith_edge_list *edges, kith_edge_list *both)
+kith_status kith_edges_mirror(kith_arena *arena, const kith_edge_list *edges, kith_edge_list *both)
 {
     edge_arrays out;
     KITH_TRY(allocate_like(arena, edges, 2 * edges->count, &out));
@@ -156,7 +160,7 @@ static kith_status build_backward(kith_arena *arena, const kith_edge_list *edges
     KITH_SCRATCH(mirrored);
     kith_edge_list list = *edges;
     kith_adjacency unsorted;
-    if (relation->undirected) KITH_TRY(mirror(&mirrored, edges, &list));
+    if (relation->undirected) KITH_TRY(kith_edges_mirror(&mirrored, edges, &list));
     KITH_TRY(kith_csr_group(&scratch, &list, &unsorted));
     kith_arena_clear(&mirrored);
     return kith_csr_transpose(arena, &unsorted, &relation->backward);

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "base/cold.h"
+
 #include <math.h>
 #include <time.h>
 
@@ -29,9 +31,11 @@ static json_t *describe_time(kith_clock clock, double time)
 static kith_status add_times(kith_clock clock, const double *times, int64_t count, json_t *entry)
 {
     double first = INFINITY, last = -INFINITY;
-    for (int64_t i = 0; times && i < count; i++) {
-        if (times[i] < first) first = times[i];
-        if (times[i] > last) last = times[i];
+    KITH_EACH_WINDOW (w, times, times ? count : 0, sizeof *times) {
+        for (int64_t i = w.first; i < w.end; i++) {
+            if (times[i] < first) first = times[i];
+            if (times[i] > last) last = times[i];
+        }
     }
     if (first > last) return KITH_OK;
     return kith_json_set(entry, "time",
@@ -82,6 +86,7 @@ static kith_status add_relation(const kith_graph *graph, const kith_relation *re
                   graph->types[relation->from].name, "to", graph->types[relation->to].name,
                   "undirected", relation->undirected, "weighted", forward->edges.value != NULL);
     KITH_TRY(kith_json_set(relations, relation->name, entry));
+    if (!forward->time) return KITH_OK;
     return add_times(graph->clock, forward->time, kith_csr_entries(&forward->edges), entry);
 }
 

@@ -17,6 +17,13 @@ typedef enum {
     KITH_COLUMN_SPARSE /* a .npz matrix */
 } kith_column_kind;
 
+/* A file outside the graph's folder, whose bytes from `offset` on are a dense column's cells. */
+typedef struct {
+    const char *path, *nearby;       /* from the root, and from the folder that holds the graph's */
+    int64_t offset, bytes, modified; /* the last in nanoseconds since 1970 */
+    uint64_t digest;                 /* of the cells */
+} kith_reference;
+
 /* One feature column, with a row for every node. Only its kind's fields are set. */
 typedef struct {
     const char *name; /* "matrix" for the type's matrix */
@@ -29,6 +36,7 @@ typedef struct {
     const void *dense;     /* DENSE: row-major and finite; zeros for an empty cell; may be cold */
     kith_csr sparse;       /* SPARSE: with values; indices rise strictly within a row */
     uint64_t fingerprint;  /* of its stored cells; zero for a column that was not opened */
+    const kith_reference *in_place; /* DENSE: the file that has the cells; or NULL */
 } kith_column;
 
 typedef enum {
@@ -121,7 +129,7 @@ static inline bool kith_graph_is_encoded(const kith_graph *graph)
 KITH_NODISCARD kith_status kith_graph_open(kith_arena *arena, const char *path, kith_graph *graph);
 
 /* Creates the folder and writes the graph straight into it: pass a draft's path (base/file.h).
- * Offsets must start at zero. */
+ * Offsets must start at zero. Any array may be cold. */
 KITH_NODISCARD kith_status kith_graph_save(const kith_graph *graph, const char *folder);
 
 /* Whether a path is a folder with a graph's manifest. */

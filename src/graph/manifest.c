@@ -10,12 +10,16 @@
 
 enum { VERSION = 1 };
 
-kith_checksum kith_checksum_of(const void *data, size_t bytes)
+kith_checksum kith_checksum_from(uint64_t sum)
 {
-    const uint64_t sum = kith_digest(data, (int64_t)bytes, 0);
     kith_checksum checksum;
     snprintf(checksum.digits, sizeof checksum.digits, "%016llx", (unsigned long long)sum);
     return checksum;
+}
+
+kith_checksum kith_checksum_of(const void *data, size_t bytes)
+{
+    return kith_checksum_from(kith_digest(data, (int64_t)bytes, 0));
 }
 
 /* Of the content, so that reformatting the file does no harm. */
@@ -38,13 +42,25 @@ static json_t *column_entry(const kith_column *column)
                      "float16", half, "encoded", column->encoded ? json_true() : NULL);
 }
 
+static kith_status add_column(const kith_column *column, json_t *columns)
+{
+    const kith_reference *file = column->in_place;
+    json_t *entry = column_entry(column);
+    KITH_TRY(kith_json_append(columns, entry));
+    if (!file) return KITH_OK;
+    return kith_json_set(entry, "file",
+                         json_pack("{ss ss sI sI sI}", "path", file->path, "nearby", file->nearby,
+                                   "offset", (json_int_t)file->offset, "bytes",
+                                   (json_int_t)file->bytes, "modified",
+                                   (json_int_t)file->modified));
+}
+
 static kith_status add_type(const kith_node_type *type, json_t *types)
 {
     json_t *columns = json_array();
     KITH_TRY(kith_json_append(types, json_pack("{ss sI so}", "name", type->name, "count",
                                                (json_int_t)type->count, "columns", columns)));
-    for (int c = 0; c < type->column_count; c++)
-        KITH_TRY(kith_json_append(columns, column_entry(&type->columns[c])));
+    for (int c = 0; c < type->column_count; c++) KITH_TRY(add_column(&type->columns[c], columns));
     return KITH_OK;
 }
 
@@ -113,6 +129,23 @@ static bool read_column(json_t *entry, kith_column *column)
     return false;
 }
 
+static kith_status read_reference(kith_arena *arena, const kith_graph *graph, json_t *entry,
+                                  kith_column *column)
+{
+    kith_reference *file;
+    json_int_t offset, bytes, modified;
+    if (!entry) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(arena, &file, 1));
+    if (json_unpack(entry, "{ss ss sI sI sI}", "path", &file->path, "nearby", &file->nearby,
+                    "offset", &offset, "bytes", &bytes, "modified", &modified) != 0 ||
+        offset < 0 || offset > bytes || offset % (json_int_t)sizeof(float) ||
+        column->kind != KITH_COLUMN_DENSE)
+        return bad_entry(graph, "file");
+    *file = (kith_reference){file->path, file->nearby, offset, bytes, .modified = modified};
+    column->in_place = file;
+    return KITH_OK;
+}
+
 static kith_status read_type(kith_arena *arena, const kith_graph *graph, json_t *entry,
                              kith_node_type *type)
 {
@@ -125,9 +158,11 @@ static kith_status read_type(kith_arena *arena, const kith_graph *graph, json_t 
     type->count = count;
     type->column_count = (int)json_array_size(columns);
     KITH_TRY(KITH_ALLOC(arena, &type->columns, type->column_count));
-    for (int c = 0; c < type->column_count; c++)
-        if (!read_column(json_array_get(columns, c), &type->columns[c]))
-            return bad_entry(graph, "column");
+    for (int c = 0; c < type->column_count; c++) {
+        json_t *column = json_array_get(columns, c);
+        if (!read_column(column, &type->columns[c])) return bad_entry(graph, "column");
+        KITH_TRY(read_reference(arena, graph, json_object_get(column, "file"), &type->columns[c]));
+    }
     return KITH_OK;
 }
 

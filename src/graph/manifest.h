@@ -17,6 +17,7 @@ typedef struct {
 } kith_checksum;
 
 kith_checksum kith_checksum_of(const void *data, size_t bytes);
+kith_checksum kith_checksum_from(uint64_t sum); /* of kith_digest */
 
 /* Fails with KITH_EDATA, and a message that says what to do. */
 #define kith_fail_damaged(folder, format, ...) \

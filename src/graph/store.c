@@ -6,10 +6,12 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "graph/manifest.h"
+#include "graph/reference.h"
 #include "table/npy.h"
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -47,7 +49,7 @@ static kith_status damaged(const walk *w, const char *cause)
 
 static kith_status save_array(walk *w, const char *path, const void *data, size_t bytes)
 {
-    KITH_TRY(kith_file_save(path, data, bytes));
+    if (!kith_cold_link(data, (int64_t)bytes, path)) KITH_TRY(kith_file_save(path, data, bytes));
     return kith_json_set(w->checksums, w->name, json_string(kith_checksum_of(data, bytes).digits));
 }
 
@@ -81,6 +83,25 @@ static kith_status visit_array(walk *w, const char *suffix, presence need, void 
     KITH_TRY(map_array(w, path, &data, bytes));
     memcpy(pointer_inout, (const void *)&data, sizeof data);
     return KITH_OK;
+}
+
+/* Its checksum is listed like that of a stored array. Import saw that the cells are finite. */
+static kith_status visit_in_place(walk *w, kith_column *column, int64_t rows)
+{
+    kith_reference *file = (kith_reference *)column->in_place;
+    snprintf(w->name, sizeof w->name, "%s.value", w->part);
+    if (!w->arena)
+        return kith_json_set(w->checksums, w->name,
+                             json_string(kith_checksum_from(file->digest).digits));
+    const char *checksum = json_string_value(json_object_get(w->checksums, w->name));
+    int64_t bytes;
+    if (!checksum) return damaged(w, "is missing");
+    if (__builtin_mul_overflow(rows * column->width, kith_dtype_bytes(column->dtype), &bytes) ||
+        bytes != file->bytes - file->offset)
+        return damaged(w, "has the wrong size");
+    file->digest = strtoull(checksum, NULL, 16);
+    w->fingerprint = kith_hash(w->fingerprint, checksum, strlen(checksum));
+    return kith_reference_open(w->arena, file, w->folder, checksum, &column->dense);
 }
 
 #define VISIT(w, suffix, need, array, count) \
@@ -141,6 +162,13 @@ static bool are_splits(const uint8_t *split, int64_t count)
 
 /* ---- The walk ---- */
 
+static int64_t last_offset(const uint64_t *offset, int64_t rows)
+{
+    const uint64_t last = offset[rows];
+    kith_forget(offset + rows, sizeof last);
+    return (int64_t)last;
+}
+
 static kith_status visit_offsets(walk *w, const uint64_t **offset, int64_t rows, uint64_t longest)
 {
     KITH_TRY(VISIT(w, "offset", REQUIRED, offset, rows + 1));
@@ -164,13 +192,13 @@ static kith_status visit_strings(walk *w, kith_strings *strings, int64_t count)
 {
     strings->count = count;
     KITH_TRY(visit_offsets(w, &strings->offset, count, INT32_MAX));
-    return VISIT(w, "bytes", REQUIRED, &strings->bytes, strings->offset[count]);
+    return VISIT(w, "bytes", REQUIRED, &strings->bytes, last_offset(strings->offset, count));
 }
 
 static kith_status visit_csr(walk *w, kith_csr *csr, csr_role role, uint64_t longest)
 {
     KITH_TRY(visit_offsets(w, &csr->offset, csr->rows, longest));
-    const int64_t entries = kith_csr_entries(csr);
+    const int64_t entries = last_offset(csr->offset, csr->rows);
     KITH_TRY(VISIT(w, "index", REQUIRED, &csr->index, entries));
     KITH_TRY(REQUIRE(w, indices_rise(csr, role != EDGES), "has a bad index"));
     if (role == CLASSES) return KITH_OK;
@@ -186,6 +214,7 @@ static kith_status visit_column(walk *w, kith_column *column, int64_t rows)
     switch (column->kind) {
     case KITH_COLUMN_NUMBER: return visit_doubles(w, "value", REQUIRED, &column->numbers, rows);
     case KITH_COLUMN_DENSE:
+        if (column->in_place) return visit_in_place(w, column, rows);
         w->light = true;
         KITH_TRY(visit_array(w, "value", REQUIRED, (void *)&column->dense,
                              (uint64_t)(rows * column->width), kith_dtype_bytes(column->dtype)));
@@ -223,7 +252,7 @@ static kith_status visit_adjacency(walk *w, kith_adjacency *adjacency, int64_t r
     adjacency->edges.cols = cols;
     KITH_TRY(visit_csr(w, &adjacency->edges, EDGES, UINT64_MAX));
     return visit_doubles(w, "time", OPTIONAL, &adjacency->time,
-                         kith_csr_entries(&adjacency->edges));
+                         last_offset(adjacency->edges.offset, rows));
 }
 
 static bool ways_agree(const kith_relation *relation)
@@ -247,7 +276,7 @@ static kith_status visit_relation(walk *w, kith_graph *graph, int r)
     }
     enter(w, "relation%d.backward", r);
     KITH_TRY(visit_adjacency(w, &relation->backward, targets, sources));
-    if (ways_agree(relation)) return KITH_OK;
+    if (!w->arena || ways_agree(relation)) return KITH_OK;
     return kith_fail_damaged(w->folder, "the two ways of relation '%s' differ", relation->name);
 }
 

@@ -1,9 +1,10 @@
 #include "import/columns.h"
 
+#include "base/job.h"
+#include "graph/reference.h"
 #include "import/bounds.h"
 #include "import/names.h"
 #include "table/files.h"
-#include "table/npy.h"
 #include "table/npz.h"
 
 kith_field_kind kith_column_field(kith_column_kind kind)
@@ -72,14 +73,21 @@ static kith_status append_vectors(kith_arena *arena, kith_column_builder *builde
                                   const kith_block *block, const kith_cells *cells)
 {
     kith_column *column = builder->column;
+    static const char zeros[1 << 12];
+    const kith_csr *vectors = &cells->vector;
+    kith_spool *dense = &builder->dense;
+    if (!dense->arena) *dense = kith_spool_new(arena, kith_spill_limit() / 4);
     KITH_TRY(check_widths(column, block, cells));
-    KITH_TRY(KITH_RESERVE(arena, &builder->dense, &builder->capacity,
-                          (builder->rows + block->rows) * column->width));
-    for (int64_t row = 0; row < block->rows; row++)
-        memcpy(builder->dense + (builder->rows + row) * column->width,
-               cells->vector.value + cells->vector.offset[row],
-               (size_t)kith_csr_degree(&cells->vector, row) * sizeof(float));
-    column->dense = builder->dense;
+    const int64_t row_bytes = column->width * (int64_t)sizeof(float);
+    /* Each step adds the empty cells so far, and then a run of full ones. */
+    for (int64_t row = 0, end; row < block->rows; row = end) {
+        while (row < block->rows && !kith_csr_degree(vectors, row)) row++;
+        for (int64_t gap; (gap = (builder->rows + row) * row_bytes - dense->size);)
+            KITH_TRY(kith_spool_append(dense, zeros, kith_min(gap, sizeof zeros)));
+        for (end = row; end < block->rows && kith_csr_degree(vectors, end);) end++;
+        KITH_TRY(kith_spool_append(dense, vectors->value + vectors->offset[row],
+                                   (end - row) * row_bytes));
+    }
     return KITH_OK;
 }
 
@@ -96,6 +104,12 @@ kith_status kith_column_append(kith_arena *arena, kith_column_builder *builder,
     return KITH_OK;
 }
 
+kith_status kith_column_finish(kith_column_builder *builder)
+{
+    if (!builder->dense.arena) return KITH_OK;
+    return kith_spool_finish(&builder->dense, (void *)&builder->column->dense);
+}
+
 static kith_status check_shape(const char *path, const kith_node_type *type, int64_t rows,
                                int64_t width, int most_width)
 {
@@ -110,6 +124,28 @@ static kith_status check_shape(const char *path, const kith_node_type *type, int
     return KITH_OK;
 }
 
+kith_status kith_column_of_array(kith_arena *arena, const kith_npy *array,
+                                 const kith_node_type *type, const char *graph, kith_column *column)
+{
+    kith_dense matrix;
+    kith_reference *file;
+    KITH_TRY(check_shape(array->source, type, array->rows, array->cols, KITH_MOST_DENSE_WIDTH));
+    KITH_TRY(KITH_ALLOC(arena, &file, 1));
+    /* The time is taken first, so that a change during the reading shows. */
+    if (graph) KITH_TRY(kith_reference_make(arena, array->source, graph, file));
+    KITH_TRY(kith_npy_matrix(arena, array, &matrix));
+    *column =
+        (kith_column){"matrix", KITH_COLUMN_DENSE, .width = matrix.cols, matrix.dtype, matrix.data};
+    file->offset = array->header_bytes;
+    file->digest = matrix.digest;
+    if (graph && matrix.data == array->data)
+        column->in_place = file;
+    else if (graph)
+        kith_note("%s is copied into the graph, since it is not float16 or float32 in C order",
+                  array->source);
+    return KITH_OK;
+}
+
 kith_status kith_column_read_matrix(kith_arena *arena, const char *path, const kith_node_type *type,
                                     kith_column *column)
 {
@@ -120,12 +156,9 @@ kith_status kith_column_read_matrix(kith_arena *arena, const char *path, const k
             .name = "matrix", .kind = KITH_COLUMN_SPARSE, .width = matrix.cols, .sparse = matrix};
         return check_shape(path, type, matrix.rows, matrix.cols, KITH_MOST_SPARSE_WIDTH);
     }
-    kith_dense matrix;
-    KITH_TRY(kith_npy_read(arena, path, &matrix));
-    *column = (kith_column){.name = "matrix",
-                            .kind = KITH_COLUMN_DENSE,
-                            .width = matrix.cols,
-                            .dtype = matrix.dtype,
-                            .dense = matrix.data};
-    return check_shape(path, type, matrix.rows, matrix.cols, KITH_MOST_DENSE_WIDTH);
+    kith_npy array;
+    KITH_TRY(kith_npy_open(arena, path, &array));
+    KITH_TRY(kith_column_of_array(arena, &array, type, NULL, column));
+    if (column->dense != array.data) kith_release(arena, array.data - array.header_bytes);
+    return KITH_OK;
 }

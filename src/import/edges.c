@@ -18,6 +18,9 @@ typedef struct {
     int weight_field, time_field;
     int64_t dangling;
     char *first_dangling;
+    kith_time_column *time;
+    uint32_t *ends[2]; /* these and the times are the current block's */
+    float *weight;
 } edge_reader;
 
 /* Whether a table lists the ids at this end. Otherwise the edges do. */
@@ -110,16 +113,13 @@ static kith_status add_from_both_ends(kith_dictionary *ids, const kith_block *bl
     return KITH_OK;
 }
 
-static kith_status look_up_ends(edge_reader *reader, const kith_block *block)
+static kith_status look_up_ends(kith_arena *arena, edge_reader *reader, const kith_block *block)
 {
-    kith_edge_buffer *edges = reader->edges;
     const bool one_type = reader->types[0] == reader->types[1];
-    uint32_t *codes[2];
+    uint32_t **codes = reader->ends;
     for (int end = 0; end < 2; end++) {
-        KITH_TRY(KITH_RESERVE(&edges->arena, &edges->ends[end], &edges->end_capacity[end],
-                              edges->count + block->rows));
+        KITH_TRY(KITH_ALLOC(arena, &codes[end], block->rows));
         kith_dictionary *ids = &reader->importer->ids[reader->types[end]];
-        codes[end] = edges->ends[end] + edges->count;
         if (!is_listed(reader, end)) KITH_TRY(kith_names_check(block, &block->cells[end], false));
         if (is_listed(reader, end) || one_type)
             kith_dictionary_find(ids, &block->cells[end].text, codes[end]);
@@ -135,40 +135,50 @@ static bool knows(void *reader, int end, kith_text id)
     return is_known(reader, end, id);
 }
 
-static kith_status take_weights(kith_edge_buffer *edges, const kith_block *block,
-                                const kith_cells *cells)
+static kith_status take_weights(kith_arena *arena, edge_reader *reader, const kith_block *block)
 {
-    KITH_TRY(KITH_RESERVE(&edges->arena, &edges->weight, &edges->weight_capacity,
-                          edges->count + block->rows));
+    const kith_cells *cells = &block->cells[reader->weight_field];
+    KITH_TRY(KITH_ALLOC(arena, &reader->weight, block->rows));
     for (int64_t row = 0; row < block->rows; row++) {
         const double weight = isnan(cells->number[row]) ? 1 : cells->number[row];
         if (weight < 0 || weight > LARGEST_WEIGHT)
             return kith_fail_at(block, row, "the weight %g in column '%s' is %s", weight,
                                 cells->name,
                                 weight < 0 ? "negative" : "too large: the limit is 1e12");
-        edges->weight[edges->count + row] = (float)weight;
+        reader->weight[row] = (float)weight;
     }
     return KITH_OK;
 }
 
-static void move_edge(kith_edge_buffer *edges, int64_t from, int64_t to)
+static void move_edge(edge_reader *reader, int64_t from, int64_t to)
 {
-    for (int end = 0; end < 2; end++) edges->ends[end][to] = edges->ends[end][from];
-    if (edges->weight) edges->weight[to] = edges->weight[from];
-    if (edges->time) edges->time->values[to] = edges->time->values[from];
+    for (int end = 0; end < 2; end++) reader->ends[end][to] = reader->ends[end][from];
+    if (reader->weight) reader->weight[to] = reader->weight[from];
+    if (reader->time) reader->time->values[to] = reader->time->values[from];
 }
 
-/* The block's edges lie just past the count. This takes in those with both ends known. */
-static kith_status keep_whole_edges(edge_reader *reader, const kith_block *block)
+static kith_status spool_edges(edge_reader *reader, int64_t count)
 {
     kith_edge_buffer *edges = reader->edges;
-    const int64_t first = edges->count;
+    edges->count += count;
+    for (int end = 0; end < 2; end++)
+        KITH_TRY(kith_spool_append(&edges->ends[end], reader->ends[end], 4 * count));
+    if (reader->weight) KITH_TRY(kith_spool_append(&edges->weight, reader->weight, 4 * count));
+    if (!reader->time) return KITH_OK;
+    if (!reader->importer->times.first_date) edges->undated = edges->count;
+    reader->time->count = 0;
+    return kith_spool_append(&edges->time, reader->time->values, 8 * count);
+}
+
+/* Those with both ends known. */
+static kith_status keep_whole_edges(edge_reader *reader, const kith_block *block)
+{
+    int64_t kept = 0;
     for (int64_t row = 0; row < block->rows; row++) {
-        const int64_t e = first + row;
-        const int end = edges->ends[0][e] != KITH_ABSENT;
-        if (edges->ends[end][e] != KITH_ABSENT) {
-            if (edges->count != e) move_edge(edges, e, edges->count);
-            edges->count++;
+        const int end = reader->ends[0][row] != KITH_ABSENT;
+        if (reader->ends[end][row] != KITH_ABSENT) {
+            if (kept != row) move_edge(reader, row, kept);
+            kept++;
         } else if (kith_string_at(&block->cells[end].text, row).length ||
                    reader->importer->settings->skip_dangling) {
             KITH_TRY(meet_dangling(reader, block, row, end));
@@ -177,15 +187,14 @@ static kith_status keep_whole_edges(edge_reader *reader, const kith_block *block
                                 block->cells[end].name);
         }
     }
-    if (edges->time) edges->time->count = edges->count;
-    return KITH_OK;
+    return spool_edges(reader, kept);
 }
 
 static kith_status take_edges(void *state, const kith_block *block)
 {
+    KITH_SCRATCH(scratch);
     edge_reader *reader = state;
-    kith_edge_buffer *edges = reader->edges;
-    KITH_TRY(look_up_ends(reader, block));
+    KITH_TRY(look_up_ends(&scratch, reader, block));
     if (block->below_header && !kith_is_called(block->cells[0].name, "source* src* from*") &&
         !reader->schema->columns[0] && !reader->schema->files.header && !is_listed(reader, 0) &&
         !is_listed(reader, 1))
@@ -193,13 +202,12 @@ static kith_status take_edges(void *state, const kith_block *block)
                   "false to graph.json",
                   block->source, KITH_SHOW(kith_text_of(block->cells[0].name)),
                   KITH_SHOW(kith_text_of(block->cells[1].name)));
-    if (reader->schema->weight)
-        KITH_TRY(take_weights(edges, block, &block->cells[reader->weight_field]));
-    if (edges->time)
-        KITH_TRY(kith_times_append(&reader->importer->times, edges->time, block,
+    if (reader->schema->weight) KITH_TRY(take_weights(&scratch, reader, block));
+    if (reader->time)
+        KITH_TRY(kith_times_append(&reader->importer->times, reader->time, block,
                                    &block->cells[reader->time_field]));
     KITH_TRY(keep_whole_edges(reader, block));
-    return kith_progress(reader->stage, edges->count, 0);
+    return kith_progress(reader->stage, reader->edges->count, 0);
 }
 
 kith_status kith_import_edges(kith_importer *importer, int relation, kith_edge_buffer *edges)
@@ -222,7 +230,7 @@ kith_status kith_import_edges(kith_importer *importer, int relation, kith_edge_b
     if (schema->time) {
         reader.time_field = consumer.field_count++;
         fields[reader.time_field] = (kith_field){schema->time, KITH_FIELD_TIME};
-        KITH_TRY(kith_times_column(&importer->times, &edges->time));
+        KITH_TRY(kith_times_column(&importer->times, &reader.time));
     }
     KITH_TRY(kith_table_read(importer->database, &schema->files, &consumer));
     for (int end = 0; end < 1 + (schema->from != schema->to); end++) warn_of_decimals(&reader, end);

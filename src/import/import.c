@@ -54,11 +54,13 @@ static kith_status read_tables(kith_importer *importer, kith_arena *reading,
         if (schema->types[t].files.count) KITH_TRY(kith_import_nodes(importer, t));
     }
     for (int r = 0; r < schema->relation_count; r++) {
+        const kith_spool empty = kith_spool_new(&edges[r].arena, kith_spill_limit());
+        edges[r] = (kith_edge_buffer){.ends = {empty, empty}, empty, empty};
         KITH_TRY(kith_defer(importer->arena, clear_arena, &edges[r].arena));
-        KITH_TRY(schema->ogb && schema->ogb->arrays ? kith_ogb_edges(importer, edges)
-                                                    : kith_import_edges(importer, r, &edges[r]));
+        KITH_TRY((kith_ogb_is_binary(schema->ogb) ? kith_ogb_edges : kith_import_edges)(importer, r,
+                                                                                        &edges[r]));
     }
-    for (int t = 0; t < schema->type_count; t++) {
+    for (int t = 0; t < schema->type_count && !kith_ogb_is_binary(schema->ogb); t++) {
         importer->graph.types[t].ids = kith_strings_of(&importer->ids[t].names);
         importer->graph.types[t].count = importer->ids[t].names.count;
     }
@@ -74,14 +76,15 @@ static kith_status build_relation(kith_importer *importer, int r, kith_edge_buff
                                           .from = schema->from,
                                           .to = schema->to,
                                           .undirected = schema->undirected};
-    const kith_edge_list list = {.rows = graph->types[schema->from].count,
-                                 .cols = graph->types[schema->to].count,
-                                 .count = edges->count,
-                                 .from = edges->ends[0],
-                                 .to = edges->ends[1],
-                                 .weight = edges->weight,
-                                 .time = edges->time ? edges->time->values : NULL};
-    KITH_TRY(kith_relation_build(importer->arena, &list, &graph->relations[r]));
+    kith_edge_list list = {graph->types[schema->from].count, graph->types[schema->to].count,
+                           .count = edges->count};
+    KITH_TRY(kith_progress("indexing edges", r, graph->relation_count));
+    KITH_TRY(kith_spool_finish(&edges->ends[0], (void *)&list.from));
+    KITH_TRY(kith_spool_finish(&edges->ends[1], (void *)&list.to));
+    if (schema->weight) KITH_TRY(kith_spool_finish(&edges->weight, (void *)&list.weight));
+    if (schema->time) KITH_TRY(kith_spool_finish(&edges->time, (void *)&list.time));
+    KITH_TRY(kith_times_settle(&importer->times, list.time, edges->undated));
+    KITH_TRY(kith_relation_build_anywhere(importer->arena, &list, &graph->relations[r]));
     kith_arena_clear(&edges->arena);
     return kith_progress("indexing edges", r + 1, graph->relation_count);
 }
@@ -106,17 +109,21 @@ static kith_status build_graph(kith_importer *importer, kith_arena *reading)
     return kith_split_make(importer->arena, graph, importer->settings->seed);
 }
 
-static kith_status find_schema(kith_importer *importer, const char *source, const char *destination,
-                               kith_schema *schema)
+static kith_status find_schema(kith_importer *importer, kith_arena *reading, const char *source,
+                               const kith_draft *draft, kith_schema *schema)
 {
     const kith_import_settings *s = importer->settings;
+    const char *mag240m = NULL;
+    if (source) KITH_TRY(kith_mag240m_find(importer->arena, source, &mag240m));
+    if (mag240m) return kith_mag240m_schema(importer->arena, mag240m, s->split_column, schema);
+    KITH_TRY(kith_database_open(reading, draft->path, &importer->database));
     if (source && kith_path_is_ogb(source))
         return kith_ogb_schema(importer->arena, importer->database, source, s->split_column,
                                schema);
     if (!source) {
         const kith_loose_tables tables = {s->nodes, s->edges, s->id, s->label, s->split_column};
-        KITH_TRY(kith_infer_schema(importer->arena, importer->database, &tables, destination,
-                                   (char **)&source));
+        KITH_TRY(kith_infer_schema(importer->arena, importer->database, &tables,
+                                   importer->destination, (char **)&source));
         KITH_TRY(kith_json_set(s->report, "graph_json", json_string(source)));
     }
     KITH_TRY(kith_schema_read(importer->arena, source, schema));
@@ -130,16 +137,20 @@ kith_status kith_import_graph(const char *source, const char *destination,
     KITH_SCRATCH(reading);
     kith_schema schema;
     kith_draft draft;
-    kith_importer importer = {
-        .arena = &arena, .schema = &schema, .settings = settings, .times.arena = &arena};
+    kith_importer importer = {.arena = &arena,
+                              .destination = destination,
+                              .schema = &schema,
+                              .settings = settings,
+                              .times.arena = &arena};
     KITH_TRY(kith_graph_may_replace(destination));
     KITH_TRY(kith_draft_begin(&arena, destination, &draft));
-    KITH_TRY(kith_database_open(&reading, draft.path, &importer.database));
-    KITH_TRY(find_schema(&importer, source, destination, &schema));
+    KITH_TRY(find_schema(&importer, &reading, source, &draft, &schema));
     KITH_TRY(check_destination(&schema, destination));
+    KITH_TRY(kith_import_foresee(&schema));
     KITH_TRY(build_graph(&importer, &reading));
     KITH_TRY(kith_progress("saving the graph", 0, 1));
     KITH_TRY(kith_graph_save(&importer.graph, draft.path));
+    if (settings->report) KITH_TRY(kith_graph_describe(&importer.graph, settings->report));
     KITH_TRY(kith_progress("saving the graph", 1, 1));
     return kith_draft_publish(&draft);
 }

@@ -11,10 +11,12 @@ typedef struct {
     /* With no source: see kith_loose_tables. */
     const json_t *nodes, *edges;
     const char *id, *label;
-    json_t *report; /* receives the path of the graph.json that is made for them */
+
+    json_t
+        *report; /* describes the graph, and any graph.json that is made; NULL only with a source */
 } kith_import_settings;
 
-/* source is a graph.json, a folder that holds one, an OGB folder, or NULL. An earlier graph at the
- * destination is replaced; anything else there is left alone, and is an error. */
+/* source is a graph.json, a folder that holds one, an OGB or MAG240M folder, or NULL. An earlier
+ * graph at the destination is replaced; anything else there is left alone, and is an error. */
 KITH_NODISCARD kith_status kith_import_graph(const char *source, const char *destination,
                                              const kith_import_settings *settings);

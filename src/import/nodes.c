@@ -121,6 +121,8 @@ static kith_status finish_columns(node_reader *reader, kith_node_type *type)
         strncasecmp(last.bytes, "total", (size_t)last.length) == 0)
         kith_warn("the last %s has the id '%.*s': if that row is a sum, remove it", schema->name,
                   KITH_SHOW(last));
+    for (int c = 0; c < schema->feature_count; c++)
+        KITH_TRY(kith_column_finish(&reader->columns[c]));
     if (reader->time) type->time = reader->time->values;
     if (reader->label_time) labels->time = reader->label_time->values;
     if (schema->label) KITH_TRY(kith_labels_finish(arena, &reader->labels, labels));

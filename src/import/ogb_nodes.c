@@ -3,10 +3,14 @@
 #include "base/job.h"
 #include "import/columns.h"
 #include "import/labels.h"
+#include "import/mag240m.h"
 #include "import/ogb.h"
+#include "table/decimal.h"
 #include "table/npz.h"
 
 #include <math.h>
+
+enum { RUN = 1 << 15 }; /* nodes to work on at once */
 
 typedef struct {
     kith_importer *importer;
@@ -24,14 +28,41 @@ static kith_status add_number(kith_arena *arena, kith_string_list *list, bool co
                               long long number)
 {
     char text[24] = {KITH_ITEM_SEPARATOR};
-    const int length = snprintf(text + continues, sizeof text - 1, "%lld", number) + continues;
+    const int length = (int)(kith_put_whole(text + continues, number) - text);
     return (continues ? kith_strings_extend : kith_strings_add)(arena, list,
                                                                 (kith_text){text, length});
 }
 
-static kith_status number_ids(kith_dictionary *ids, int64_t count)
+/* They may be cold. */
+static kith_status spell_ids(kith_arena *arena, int64_t count, kith_strings *ids)
 {
-    enum { RUN = 1 << 16 };
+    KITH_SCRATCH(scratch);
+    uint64_t *ends;
+    char *text;
+    int64_t bytes = count;
+    for (int64_t least = 10; least < count; least *= 10) bytes += count - least;
+    ids->count = count;
+    KITH_TRY(KITH_ALLOC(&scratch, &ends, kith_min(count, RUN)));
+    KITH_TRY(KITH_ALLOC(&scratch, &text, kith_min(count, RUN) * KITH_DECIMAL_BYTES));
+    KITH_TRY(kith_alloc_anywhere(arena, (void *)&ids->offset, 8 * (count + 1)));
+    KITH_TRY(kith_alloc_anywhere(arena, (void *)&ids->bytes, bytes));
+    for (int64_t first = 0, done = 0; first < count; first += RUN) {
+        const int64_t size = kith_min(RUN, count - first);
+        char *end = text;
+        for (int64_t i = 0; i < size; i++) {
+            end = kith_put_whole(end, first + i);
+            ends[i] = (uint64_t)(done + end - text);
+        }
+        KITH_TRY(kith_deposit(ids->offset + first + 1, ends, 8 * size));
+        KITH_TRY(kith_deposit(ids->bytes + done, text, end - text));
+        done += end - text;
+    }
+    return KITH_OK;
+}
+
+/* For edges that come as text. */
+static kith_status list_ids(kith_dictionary *dictionary, int64_t count)
+{
     for (int64_t first = 0; first < count; first += RUN) {
         KITH_SCRATCH(scratch);
         kith_string_list list = {0};
@@ -40,7 +71,7 @@ static kith_status number_ids(kith_dictionary *ids, int64_t count)
             KITH_TRY(add_number(&scratch, &list, false, i));
         const kith_strings names = kith_strings_of(&list);
         KITH_TRY(KITH_ALLOC(&scratch, &codes, names.count));
-        KITH_TRY(kith_dictionary_add(ids, &names, codes));
+        KITH_TRY(kith_dictionary_add(dictionary, &names, codes));
     }
     return KITH_OK;
 }
@@ -97,6 +128,18 @@ static kith_status take_split(void *state, const kith_block *block)
     return KITH_OK;
 }
 
+/* MAG240M hides a test paper's label as -1. */
+static kith_status take_labels_and_split(void *state, const kith_block *block)
+{
+    ogb_reader *r = state;
+    for (int64_t row = 0, paper = r->rows; row < block->rows; row++, paper++) {
+        const double label = block->cells->number[row];
+        if (isnan(label)) continue;
+        r->split[paper] = label < 0 ? KITH_SPLIT_TEST : kith_mag240m_split(r->years->values[paper]);
+    }
+    return take_labels(r, block);
+}
+
 static kith_status check_rows(const ogb_reader *r, const char *path, int64_t rows)
 {
     if (rows == r->type->count) return KITH_OK;
@@ -131,6 +174,7 @@ static kith_status read_files(ogb_reader *r)
     KITH_TRY(find_column(r, "node-feat", "node-feat", &files));
     r->type->column_count = files.count > 0;
     if (files.count) KITH_TRY(read_column(r, &files, KITH_FIELD_VECTOR, take_features));
+    KITH_TRY(kith_column_finish(&r->features));
     KITH_TRY(find_column(r, "node-feat", "node_year", &files));
     if (files.count) KITH_TRY(kith_times_column(&r->importer->times, &r->years));
     if (files.count) KITH_TRY(read_column(r, &files, KITH_FIELD_TIME, take_years));
@@ -138,53 +182,93 @@ static kith_status read_files(ogb_reader *r)
     return files.count ? read_column(r, &files, KITH_FIELD_LOOSE_VECTOR, take_labels) : KITH_OK;
 }
 
-/* Hands an array over as one block. It may be missing. */
-static kith_status read_array(ogb_reader *r, const char *path, const char *name,
-                              kith_status (*take)(void *, const kith_block *))
+static kith_status take_run(ogb_reader *r, const kith_npy *array, const char *name, int64_t first,
+                            kith_status (*take)(void *, const kith_block *))
 {
     KITH_SCRATCH(scratch);
-    kith_npy array;
+    const int64_t rows = kith_min(RUN, array->rows - first);
+    kith_npy part;
     double *numbers, *dates;
     float *values;
     uint64_t *offset;
-    KITH_TRY(kith_npz_array(&scratch, path, name, &array));
+    KITH_TRY(kith_npy_part(&scratch, array, (int64_t[]){first, 0}, (int64_t[]){rows, 1}, &part));
+    KITH_TRY(KITH_ALLOC(&scratch, &numbers, rows));
+    KITH_TRY(KITH_ALLOC(&scratch, &dates, rows));
+    KITH_TRY(KITH_ALLOC(&scratch, &values, rows));
+    KITH_TRY(KITH_ALLOC(&scratch, &offset, rows + 1));
+    const kith_cells cells = {
+        name, .number = numbers, dates, {rows, .offset = offset, .value = values}};
+    const kith_block block = {array->source, first + 1, rows, .cells = &cells};
+    for (int64_t i = 0; i < rows; i++) {
+        values[i] = (float)(numbers[i] = kith_npy_number(&part, i));
+        dates[i] = NAN;
+        offset[i + 1] = (uint64_t)i + 1;
+        if (isinf(numbers[i])) return kith_fail_at(&block, i, "the %s is infinite", name);
+    }
+    KITH_TRY(take(r, &block));
+    return kith_progress("reading nodes", first + rows, array->rows);
+}
+
+/* Hands over a .npy file or, given a member's name, that array of a .npz file, if it has one. */
+static kith_status read_array(ogb_reader *r, const char *file, const char *member,
+                              kith_status (*take)(void *, const kith_block *))
+{
+    KITH_SCRATCH(scratch);
+    const char *name = take == take_years ? "year" : "label";
+    kith_npy array;
+    char *path;
+    KITH_TRY(kith_format(&scratch, &path, "%s/%s", r->importer->schema->path, file));
+    if (member && !kith_path_exists(path)) return KITH_OK;
+    KITH_TRY(member ? kith_npz_array(&scratch, path, member, &array)
+                    : kith_npy_open(&scratch, path, &array));
     if (!array.data) return KITH_OK;
     KITH_TRY(check_rows(r, path, array.rows));
     if (array.cols != 1 || strchr("SU", array.kind))
-        return kith_fail(KITH_EDATA, "%s in %s must be one column of numbers", name, path);
-    KITH_TRY(KITH_ALLOC(&scratch, &numbers, array.rows));
-    KITH_TRY(KITH_ALLOC(&scratch, &dates, array.rows));
-    KITH_TRY(KITH_ALLOC(&scratch, &values, array.rows));
-    KITH_TRY(KITH_ALLOC(&scratch, &offset, array.rows + 1));
-    for (int64_t i = 0; i < array.rows; i++) {
-        values[i] = (float)(numbers[i] = kith_npy_number(&array, i));
-        dates[i] = NAN;
-        offset[i + 1] = (uint64_t)i + 1;
+        return kith_fail(KITH_EDATA, "the %ss in %s must be one column of numbers", name, path);
+    if (take == take_years) {
+        KITH_TRY(kith_times_column(&r->importer->times, &r->years));
+        KITH_TRY(
+            KITH_RESERVE(r->importer->arena, &r->years->values, &r->years->capacity, array.rows));
     }
-    if (take == take_years) KITH_TRY(kith_times_column(&r->importer->times, &r->years));
-    const kith_cells cells = {
-        name, .number = numbers, dates, {array.rows, .offset = offset, .value = values}};
-    return take(r, &(kith_block){path, 1, array.rows, .cells = &cells});
+    r->rows = 0;
+    for (int64_t first = 0; first < array.rows; first += RUN)
+        KITH_TRY(take_run(r, &array, name, first, take));
+    return KITH_OK;
+}
+
+/* With the graph's path, they stay in their file. */
+static kith_status take_matrix(ogb_reader *r, const kith_npy *array, const char *graph)
+{
+    KITH_TRY(check_rows(r, array->source, array->rows));
+    r->type->column_count = 1;
+    return kith_column_of_array(r->importer->arena, array, r->type, graph, r->type->columns);
 }
 
 static kith_status read_arrays(ogb_reader *r)
 {
-    const kith_schema *schema = r->importer->schema;
     kith_npy array;
-    kith_dense features;
-    char *labels;
-    KITH_TRY(kith_npz_array(r->importer->arena, schema->ogb->arrays, "node_feat.npy", &array));
-    if (array.data) {
-        KITH_TRY(check_rows(r, array.source, array.rows));
-        KITH_TRY(kith_npy_matrix(r->importer->arena, &array, &features));
-        *r->type->columns = (kith_column){"matrix", KITH_COLUMN_DENSE, .width = features.cols,
-                                          features.dtype, features.data};
-        r->type->column_count = 1;
-    }
-    KITH_TRY(read_array(r, schema->ogb->arrays, "node_year.npy", take_years));
-    KITH_TRY(kith_format(r->scratch, &labels, "%s/raw/node-label.npz", schema->path));
-    return kith_path_exists(labels) ? read_array(r, labels, "node_label.npy", take_labels)
-                                    : KITH_OK;
+    KITH_TRY(kith_npz_array(r->importer->arena, r->importer->schema->ogb->arrays, "node_feat.npy",
+                            &array));
+    if (array.data) KITH_TRY(take_matrix(r, &array, NULL));
+    KITH_TRY(read_array(r, "raw/data.npz", "node_year.npy", take_years));
+    return read_array(r, "raw/node-label.npz", "node_label.npy", take_labels);
+}
+
+static kith_status begin_split(ogb_reader *r)
+{
+    KITH_TRY(KITH_ALLOC(r->importer->arena, &r->split, r->type->count));
+    r->type->split = r->split;
+    return KITH_OK;
+}
+
+static kith_status read_mag240m_papers(ogb_reader *r, const char *features)
+{
+    kith_npy array;
+    KITH_TRY(read_array(r, KITH_MAG240M_YEARS, NULL, take_years));
+    KITH_TRY(begin_split(r));
+    KITH_TRY(read_array(r, KITH_MAG240M_LABELS, NULL, take_labels_and_split));
+    KITH_TRY(kith_npy_open(r->importer->arena, features, &array));
+    return take_matrix(r, &array, r->importer->destination);
 }
 
 static kith_status read_split(ogb_reader *r)
@@ -193,8 +277,7 @@ static kith_status read_split(ogb_reader *r)
     char *folder;
     KITH_TRY(
         kith_format(r->scratch, &folder, "%s/%s", ogb->split, ogb->typed ? r->type->name : "."));
-    KITH_TRY(KITH_ALLOC(r->importer->arena, &r->split, r->type->count));
-    r->type->split = r->split;
+    KITH_TRY(begin_split(r));
     for (r->filling = KITH_SPLIT_TRAIN; r->filling <= KITH_SPLIT_TEST; r->filling++) {
         kith_files files;
         KITH_TRY(kith_ogb_file(r->scratch, folder, kith_split_name(r->filling), &files));
@@ -209,14 +292,17 @@ kith_status kith_ogb_nodes(kith_importer *importer, int type)
 {
     KITH_SCRATCH(scratch);
     const kith_ogb *ogb = importer->schema->ogb;
+    const char *features = importer->schema->types[type].matrix;
     kith_labels *labels = &importer->graph.labels;
     ogb_reader r = {importer, &scratch, &importer->graph.types[type],
                     .labels = kith_labels_begin(&scratch, false)};
     r.type->count = importer->schema->types[type].numbered;
     KITH_TRY(KITH_ALLOC(importer->arena, &r.type->columns, 1));
     *(r.features.column = r.type->columns) = (kith_column){"matrix", .kind = KITH_COLUMN_DENSE};
-    KITH_TRY(ogb->arrays ? read_arrays(&r) : read_files(&r));
-    KITH_TRY(number_ids(&importer->ids[type], r.type->count));
+    if (features) KITH_TRY(read_mag240m_papers(&r, features));
+    if (!ogb->mag240m) KITH_TRY(ogb->arrays ? read_arrays(&r) : read_files(&r));
+    KITH_TRY(kith_ogb_is_binary(ogb) ? spell_ids(importer->arena, r.type->count, &r.type->ids)
+                                     : list_ids(&importer->ids[type], r.type->count));
     if (r.years) r.type->time = r.years->values;
     if (r.labels.rows == 0) return KITH_OK;
     if (labels->type >= 0)
@@ -225,27 +311,4 @@ kith_status kith_ogb_nodes(kith_importer *importer, int type)
     labels->type = type;
     KITH_TRY(kith_labels_finish(importer->arena, &r.labels, labels));
     return ogb->split ? read_split(&r) : KITH_OK;
-}
-
-kith_status kith_ogb_edges(kith_importer *importer, kith_edge_buffer *edges)
-{
-    KITH_SCRATCH(scratch);
-    const char *path = importer->schema->ogb->arrays;
-    kith_npy ends;
-    KITH_TRY(kith_npz_array(&scratch, path, "edge_index.npy", &ends));
-    if (ends.rows != 2 || !strchr("iu", ends.kind))
-        return kith_fail(KITH_EDATA, "%s has no edge_index of two rows of integers", path);
-    edges->count = ends.cols;
-    for (int end = 0; end < 2; end++) {
-        KITH_TRY(KITH_ALLOC(&edges->arena, &edges->ends[end], edges->count));
-        for (int64_t e = 0; e < edges->count; e++) {
-            const double node =
-                kith_npy_number(&ends, ends.by_column ? 2 * e + end : end * ends.cols + e);
-            if (node < 0 || node >= (double)importer->graph.types->count)
-                return kith_fail(KITH_EDATA, "%s, edge %lld: there is no node %.0f", path,
-                                 (long long)e, node);
-            edges->ends[end][e] = (uint32_t)node;
-        }
-    }
-    return KITH_OK;
 }

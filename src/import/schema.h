@@ -26,6 +26,7 @@ typedef struct {
     kith_files files;
     int from, to;
     const char *columns[2]; /* NULL for the first two */
+    const char *array;      /* in a MAG240M folder: the .npy file, in place of tables */
     const char *weight, *time;
     bool undirected;
 } kith_relation_schema;

@@ -1,5 +1,7 @@
 #include "import/times.h"
 
+#include "base/spill.h"
+
 #include <math.h>
 
 enum { FIRST_YEAR = 1000, LAST_YEAR = 9999, DAYS_BEFORE_1970 = 719162, DAY_SECONDS = 86400 };
@@ -65,6 +67,18 @@ kith_status kith_times_append(kith_times *times, kith_time_column *column, const
             time = start_of_year(time);
         }
         column->values[column->count++] = time;
+    }
+    return KITH_OK;
+}
+
+kith_status kith_times_settle(const kith_times *times, const double *values, int64_t count)
+{
+    double run[4096];
+    for (int64_t first = 0; times->first_date && first < count; first += KITH_COUNT(run)) {
+        const int64_t size = kith_min(KITH_COUNT(run), count - first);
+        KITH_TRY(kith_fetch(run, values + first, 8 * size));
+        for (int64_t i = 0; i < size; i++) run[i] = start_of_year(run[i]);
+        KITH_TRY(kith_deposit(values + first, run, 8 * size));
     }
     return KITH_OK;
 }

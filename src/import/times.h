@@ -24,3 +24,8 @@ KITH_NODISCARD kith_status kith_times_column(kith_times *times, kith_time_column
  * dates and other numbers in one graph are an error. */
 KITH_NODISCARD kith_status kith_times_append(kith_times *times, kith_time_column *column,
                                              const kith_block *block, const kith_cells *cells);
+
+/* For times that left their column before the graph showed any date: turns them into dates if it
+ * has shown one since. They may be cold. */
+KITH_NODISCARD kith_status kith_times_settle(const kith_times *times, const double *values,
+                                             int64_t count);

@@ -59,3 +59,11 @@ char *kith_put_decimal(char *out, float value)
     *out++ = '.';
     return mempcpy(out, start + whole, places > 0 ? (size_t)places : 1);
 }
+
+char *kith_put_whole(char *out, int64_t number)
+{
+    char digits[KITH_DECIMAL_BYTES], *first = digits + sizeof digits;
+    do *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    return mempcpy(out, first, (size_t)(digits + sizeof digits - first));
+}

@@ -1,6 +1,8 @@
 #include "table/npy.h"
 
-#include "base/cold.h"
+#include "base/hash.h"
+#include "base/job.h"
+#include "base/spill.h"
 #include "kernels/elements.h"
 
 #include <math.h>
@@ -71,7 +73,9 @@ kith_status kith_npy_parse(const char *source, const void *bytes, size_t size, k
     KITH_TRY(parse_type(value_of(header, "'descr'"), array));
     KITH_TRY(parse_shape(value_of(header, "'shape'"), array));
     array->by_column = *value_of(header, "'fortran_order'") == 'T';
-    array->data = file + start + length;
+    array->header_bytes = (int64_t)(start + length);
+    array->data = file + array->header_bytes;
+    kith_forget(file, array->header_bytes);
 
     size_t needed;
     if (__builtin_mul_overflow(array->rows, array->cols, &needed) ||
@@ -81,6 +85,30 @@ kith_status kith_npy_parse(const char *source, const void *bytes, size_t size, k
                          source, size - start - length, (long long)array->rows,
                          (long long)array->cols);
     return KITH_OK;
+}
+
+kith_status kith_npy_open(kith_arena *arena, const char *path, kith_npy *array)
+{
+    const void *file;
+    size_t size;
+    KITH_TRY(kith_map_lightly(arena, path, &file, &size));
+    return kith_npy_parse(path, file, size, array);
+}
+
+kith_status kith_npy_part(kith_arena *arena, const kith_npy *array, const int64_t first[2],
+                          const int64_t count[2], kith_npy *part)
+{
+    const int64_t item = array->item_bytes, line = array->by_column ? array->rows : array->cols;
+    kith_row_list lines = {array->data + kith_npy_place(array, first[0], first[1]) * item,
+                           count[!array->by_column] * item, line * item,
+                           .count = count[array->by_column]};
+    *part = *array;
+    part->rows = count[0];
+    part->cols = count[1];
+    KITH_TRY(KITH_ALLOC(arena, &part->data, lines.count * lines.bytes));
+    return lines.bytes == lines.stride
+               ? kith_fetch((void *)part->data, lines.base, lines.count * lines.bytes)
+               : kith_fetch_rows((void *)part->data, lines);
 }
 
 static double from_half(uint16_t bits)
@@ -126,18 +154,26 @@ static bool has_not_finite(const void *values, kith_dtype dtype, int64_t begin, 
     return found;
 }
 
-int64_t kith_first_not_finite(const void *values, kith_dtype dtype, int64_t count)
+static int64_t first_not_finite_in(const kith_window *window, kith_dtype dtype)
 {
     enum { RUN = 1 << 14 };
-    int64_t first = count;
+    const int64_t end = window->end;
+    int64_t first = end;
+#pragma omp parallel for reduction(min : first) if (end - window->first > RUN)
+    for (int64_t begin = window->first; begin < end; begin += RUN)
+        if (has_not_finite(window->array, dtype, begin, kith_min(begin + RUN, end)))
+            first = kith_min(first, begin);
+    while (first < end && !has_not_finite(window->array, dtype, first, first + 1)) first++;
+    return first < end ? first : -1;
+}
+
+int64_t kith_first_not_finite(const void *values, kith_dtype dtype, int64_t count)
+{
     KITH_EACH_WINDOW (window, values, count, kith_dtype_bytes(dtype)) {
-#pragma omp parallel for reduction(min : first) if (count > RUN)
-        for (int64_t begin = window.first; begin < window.end; begin += RUN)
-            if (has_not_finite(values, dtype, begin, kith_min(begin + RUN, window.end)))
-                first = kith_min(first, begin);
+        const int64_t first = first_not_finite_in(&window, dtype);
+        if (first >= 0) return first;
     }
-    while (first < count && !has_not_finite(values, dtype, first, first + 1)) first++;
-    return first < count ? first : -1;
+    return -1;
 }
 
 static void convert(const kith_npy *array, kith_dtype dtype, void *out)
@@ -146,12 +182,48 @@ static void convert(const kith_npy *array, kith_dtype dtype, void *out)
     for (int64_t row = 0; row < array->rows; row++)
         for (int64_t col = 0; col < array->cols; col++) {
             const int64_t to = row * array->cols + col;
-            const int64_t from = array->by_column ? col * array->rows + row : to;
+            const int64_t from = kith_npy_place(array, row, col);
             if (dtype == KITH_F16)
                 ((uint16_t *)out)[to] = (uint16_t)bits_of(array, from);
             else
                 ((float *)out)[to] = (float)kith_npy_number(array, from);
         }
+}
+
+static kith_status convert_all(kith_arena *arena, const kith_npy *array, kith_dense *matrix)
+{
+    if (array->rows == 0) return KITH_OK; /* and nothing bounds its columns */
+    const int64_t row_bytes = array->cols * (int64_t)kith_dtype_bytes(matrix->dtype);
+    const int64_t step = kith_ceil_div(KITH_WINDOW_BYTES / 2, row_bytes);
+    KITH_TRY(kith_alloc_anywhere(arena, (void *)&matrix->data, array->rows * row_bytes));
+    for (int64_t first = 0; first < array->rows; first += step) {
+        KITH_SCRATCH(scratch);
+        const int64_t rows = kith_min(step, array->rows - first);
+        kith_npy part;
+        char *converted;
+        KITH_TRY(kith_npy_part(&scratch, array, (int64_t[]){first, 0},
+                               (int64_t[]){rows, array->cols}, &part));
+        KITH_TRY(KITH_ALLOC(&scratch, &converted, rows * row_bytes));
+        convert(&part, matrix->dtype, converted);
+        KITH_TRY(kith_deposit((const char *)matrix->data + first * row_bytes, converted,
+                              rows * row_bytes));
+        KITH_TRY(kith_progress("converting a matrix", first + rows, array->rows));
+    }
+    return KITH_OK;
+}
+
+static kith_status check_and_digest(const char *source, kith_dense *matrix)
+{
+    const int64_t item = (int64_t)kith_dtype_bytes(matrix->dtype);
+    KITH_EACH_WINDOW (w, matrix->data, matrix->rows * matrix->cols, (size_t)item) {
+        const int64_t bad = first_not_finite_in(&w, matrix->dtype);
+        if (bad >= 0)
+            return kith_npy_fail_not_finite(source, bad / matrix->cols, bad % matrix->cols);
+        matrix->digest +=
+            kith_digest(w.array + w.first * item, (w.end - w.first) * item, w.first * item);
+        KITH_TRY(kith_progress("checking a matrix", w.end / matrix->cols, matrix->rows));
+    }
+    return KITH_OK;
 }
 
 kith_status kith_npy_matrix(kith_arena *arena, const kith_npy *array, kith_dense *matrix)
@@ -160,30 +232,20 @@ kith_status kith_npy_matrix(kith_arena *arena, const kith_npy *array, kith_dense
         return kith_fail(KITH_EDATA, "%s holds no numbers", array->source);
 
     const kith_dtype dtype = array->kind == 'f' && array->item_bytes == 2 ? KITH_F16 : KITH_F32;
-    *matrix = (kith_dense){array->rows, array->cols, dtype, array->data};
+    *matrix = (kith_dense){array->rows, array->cols, dtype, .data = array->data};
     if (array->kind != 'f' || array->item_bytes == 8 || array->by_column ||
-        (uintptr_t)array->data % sizeof(float)) {
-        void *copy;
-        KITH_TRY(
-            kith_alloc(arena, (void *)&copy, array->rows * array->cols, kith_dtype_bytes(dtype)));
-        convert(array, dtype, copy);
-        matrix->data = copy;
-    }
-    const int64_t bad = kith_first_not_finite(matrix->data, dtype, array->rows * array->cols);
-    return bad < 0 ? KITH_OK
-                   : kith_npy_fail_not_finite(array->source, bad / array->cols, bad % array->cols);
+        (uintptr_t)array->data % sizeof(float))
+        KITH_TRY(convert_all(arena, array, matrix));
+    return check_and_digest(array->source, matrix);
 }
 
 kith_status kith_npy_read(kith_arena *arena, const char *path, kith_dense *matrix)
 {
-    const void *file;
-    size_t size;
     kith_npy array;
-    KITH_TRY(kith_map_file(arena, path, &file, &size));
-    KITH_TRY(kith_npy_parse(path, file, size, &array));
+    KITH_TRY(kith_npy_open(arena, path, &array));
     KITH_TRY(kith_npy_matrix(arena, &array, matrix));
-    if (matrix->data != array.data) kith_release(arena, file);
-    return KITH_OK;
+    if (matrix->data != array.data) kith_release(arena, array.data - array.header_bytes);
+    return kith_warm(arena, matrix->data);
 }
 
 kith_status kith_npy_fail_not_finite(const char *path, int64_t row, int64_t col)

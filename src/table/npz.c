@@ -1,5 +1,8 @@
 #include "table/npz.h"
 
+#include "base/job.h"
+#include "base/spill.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,35 +39,64 @@ static kith_status open_archive(kith_arena *arena, const char *path, zip_t **arc
     return KITH_EDATA;
 }
 
-static kith_status read_member(kith_arena *arena, zip_t *archive, const char *path,
-                               const char *name, kith_npy *array)
+/* The bytes may be cold. */
+static kith_status inflate(kith_arena *arena, zip_t *archive, const char *path, int64_t index,
+                           const void **bytes, size_t *size)
 {
+    KITH_SCRATCH(scratch);
     zip_stat_t about;
-    if (zip_stat(archive, name, 0, &about) != 0)
-        return kith_fail(KITH_EDATA,
-                         "%s has no %s: save a sparse matrix with scipy.sparse.save_npz, or a "
-                         "dense one with numpy.save",
-                         path, name);
-    zip_file_t *member = zip_fopen(archive, name, 0);
+    zip_file_t *member = zip_stat_index(archive, (zip_uint64_t)index, 0, &about) == 0
+                             ? zip_fopen_index(archive, (zip_uint64_t)index, 0)
+                             : NULL;
     if (!member) return kith_fail(KITH_EDATA, "cannot read %s: %s", path, zip_strerror(archive));
-    KITH_TRY(kith_defer(arena, close_member, member));
+    KITH_TRY(kith_defer(&scratch, close_member, member));
 
-    char *bytes, beyond;
-    KITH_TRY(KITH_ALLOC(arena, &bytes, (int64_t)about.size));
+    kith_spool spool = kith_spool_new(arena, kith_spill_limit());
+    const int64_t room = kith_clamp((int64_t)about.size, 1, KITH_WINDOW_BYTES / 8);
+    char *buffer;
+    KITH_TRY(KITH_ALLOC(&scratch, &buffer, room));
     /* Only a read at the end makes libzip compare the checksum. */
-    if (zip_fread(member, bytes, about.size) != (zip_int64_t)about.size ||
-        zip_fread(member, &beyond, 1) != 0)
-        return kith_fail(KITH_EDATA, "%s is damaged: %s", path, zip_file_strerror(member));
-    return kith_npy_parse(path, bytes, about.size, array);
+    for (int64_t got; (got = zip_fread(member, buffer, (zip_uint64_t)room));) {
+        if (got < 0 || (zip_uint64_t)(spool.size + got) > about.size)
+            return kith_fail(KITH_EDATA, "%s is damaged: %s", path,
+                             got < 0 ? zip_file_strerror(member) : "a part is too long");
+        KITH_TRY(kith_spool_append(&spool, buffer, got));
+        KITH_TRY(kith_progress(NULL, 0, 0));
+    }
+    *size = (size_t)spool.size;
+    return kith_spool_finish(&spool, (void *)bytes);
+}
+
+kith_status kith_zip_member(kith_arena *arena, const char *path, const char *name,
+                            const void **bytes, size_t *size)
+{
+    KITH_SCRATCH(scratch);
+    zip_t *archive;
+    KITH_TRY(open_archive(&scratch, path, &archive));
+    const int64_t index = zip_name_locate(archive, name, ZIP_FL_NODIR);
+    *bytes = "";
+    *size = 0;
+    return index < 0 ? KITH_OK : inflate(arena, archive, path, index, bytes, size);
 }
 
 kith_status kith_npz_array(kith_arena *arena, const char *path, const char *name, kith_npy *array)
 {
-    zip_t *archive;
+    const void *bytes;
+    size_t size;
     *array = (kith_npy){0};
-    KITH_TRY(open_archive(arena, path, &archive));
-    return zip_name_locate(archive, name, 0) < 0 ? KITH_OK
-                                                 : read_member(arena, archive, path, name, array);
+    KITH_TRY(kith_zip_member(arena, path, name, &bytes, &size));
+    return size ? kith_npy_parse(path, bytes, size, array) : KITH_OK;
+}
+
+static kith_status read_member(kith_arena *arena, const char *path, const char *name,
+                               kith_npy *array)
+{
+    KITH_TRY(kith_npz_array(arena, path, name, array));
+    if (array->data) return kith_warm(arena, array->data);
+    return kith_fail(KITH_EDATA,
+                     "%s has no %s: save a sparse matrix with scipy.sparse.save_npz, or a "
+                     "dense one with numpy.save",
+                     path, name);
 }
 
 static int64_t length_of(const kith_npy *array)
@@ -82,15 +114,13 @@ static bool says_csr(const kith_npy *format)
 
 static kith_status read_members(kith_arena *arena, const char *path, members *parts)
 {
-    zip_t *archive;
-    KITH_TRY(open_archive(arena, path, &archive));
-    KITH_TRY(read_member(arena, archive, path, "format.npy", &parts->format));
+    KITH_TRY(read_member(arena, path, "format.npy", &parts->format));
     if (!says_csr(&parts->format))
         return kith_fail(KITH_EDATA, "%s is not in CSR form: save matrix.tocsr() instead", path);
-    KITH_TRY(read_member(arena, archive, path, "shape.npy", &parts->shape));
-    KITH_TRY(read_member(arena, archive, path, "indptr.npy", &parts->indptr));
-    KITH_TRY(read_member(arena, archive, path, "indices.npy", &parts->indices));
-    return read_member(arena, archive, path, "data.npy", &parts->data);
+    KITH_TRY(read_member(arena, path, "shape.npy", &parts->shape));
+    KITH_TRY(read_member(arena, path, "indptr.npy", &parts->indptr));
+    KITH_TRY(read_member(arena, path, "indices.npy", &parts->indices));
+    return read_member(arena, path, "data.npy", &parts->data);
 }
 
 /* Item i if it is an integer from 0 to most, otherwise -1. */

@@ -7,6 +7,10 @@
  * entries are summed, as SciPy would. */
 KITH_NODISCARD kith_status kith_npz_read(kith_arena *arena, const char *path, kith_csr *matrix);
 
+/* A file in a zip, in any of its folders. It may be cold, and is empty where there is none. */
+KITH_NODISCARD kith_status kith_zip_member(kith_arena *arena, const char *path, const char *name,
+                                           const void **bytes, size_t *size);
+
 /* One array, by its name with the ending. Its data is NULL where the file has none of that name. */
 KITH_NODISCARD kith_status kith_npz_array(kith_arena *arena, const char *path, const char *name,
                                           kith_npy *array);

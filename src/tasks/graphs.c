@@ -17,8 +17,11 @@ static const kith_option import_options[] = {
 };
 
 const kith_operation kith_import_operation = {
-    "import", "turn tables, a graph.json or an OGB folder into a graph", {"[SOURCE]"},
-    "GRAPH",  {import_options, kith_seed_options, kith_job_options},
+    "import",
+    "turn tables, a graph.json or an OGB or MAG240M folder into a graph",
+    {"[SOURCE]"},
+    "GRAPH",
+    {import_options, kith_seed_options, kith_job_options},
 };
 
 static kith_status describe_graph(const kith_task *task, const char *path)
@@ -44,8 +47,7 @@ static kith_status import(const kith_task *task)
                         : !settings.nodes && !settings.edges)
         return kith_fail(KITH_EUSAGE, "import needs a path for SOURCE, or else --nodes or --edges; "
                                       "--label and --id go with those");
-    KITH_TRY(kith_import_graph(task->inputs[0], task->output, &settings));
-    return describe_graph(task, task->output);
+    return kith_import_graph(task->inputs[0], task->output, &settings);
 }
 
 kith_status kith_import(const char *source, const char *graph, const kith_options *options,
@@ -80,13 +82,17 @@ static const kith_option synth_options[] = {
     {"scale", KITH_OPTION_NUMBER, "0.0002", "FRACTION", 1e-6, 1,
      "the size, as a share of MAG240M's"},
     {"labelled", KITH_OPTION_NUMBER, NULL, "FRACTION", 1e-6, 1, "the share of papers with a label"},
-    {"layout", KITH_OPTION_CHOICE, "tables", "tables", .help = "how the files are laid out"},
+    {"layout", KITH_OPTION_CHOICE, "tables", "tables|mag240m",
+     .help = "a graph.json with its tables, or the files of MAG240M"},
     {0},
 };
 
 const kith_operation kith_synth_operation = {
-    "synth",  "generate an academic graph as plain tables",         {0},
-    "FOLDER", {synth_options, kith_seed_options, kith_job_options},
+    "synth",
+    "generate an academic graph",
+    {0},
+    "FOLDER",
+    {synth_options, kith_seed_options, kith_job_options},
 };
 
 static kith_status synth(const kith_task *task)
@@ -95,8 +101,9 @@ static kith_status synth(const kith_task *task)
         .scale = kith_option_number(task->options, "scale"),
         .labelled = kith_option_number(task->options, "labelled"),
         .seed = (uint64_t)kith_option_integer(task->options, "seed"),
+        .mag240m = kith_option_is(task->options, "layout", "mag240m"),
     };
-    return kith_synth_tables(task->output, &settings, task->report);
+    return kith_synth_folder(task->output, &settings, task->report);
 }
 
 kith_status kith_synth(const char *folder, const kith_options *options, char **report)

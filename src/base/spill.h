@@ -1,0 +1,30 @@
+/* Arrays that are cold (cold.h) only where they would crowd the budget. */
+#pragma once
+
+#include "base/cold.h"
+
+/* A share of what is left, so that any number of such arrays fit. */
+static inline int64_t kith_spill_limit(void)
+{
+    return kith_memory_available() / 16;
+}
+
+/* Zeros. Write to them with kith_deposit. */
+KITH_NODISCARD static inline kith_status kith_alloc_anywhere(kith_arena *arena, void *pointer_out,
+                                                             int64_t bytes)
+{
+    return bytes <= kith_spill_limit() ? kith_alloc(arena, pointer_out, bytes, 1)
+                                       : kith_alloc_cold(arena, pointer_out, bytes);
+}
+
+/* Like memcpy, where the first reads what may be cold, and the second writes it. */
+KITH_NODISCARD static inline kith_status kith_fetch(void *to, const void *from, int64_t bytes)
+{
+    return kith_fetch_rows(to, (kith_row_list){from, bytes, bytes, .count = bytes > 0});
+}
+
+KITH_NODISCARD static inline kith_status kith_deposit(const void *to, const void *from,
+                                                      int64_t bytes)
+{
+    return kith_deposit_rows((kith_row_list){to, bytes, bytes, .count = 1}, from);
+}
