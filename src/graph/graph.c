@@ -1,9 +1,7 @@
 #include "graph/graph.h"
 
-#include "base/cold.h"
 #include "base/hash.h"
-
-#include "base/strings.h"
+#include "base/spill.h"
 
 #include <string.h>
 
@@ -66,8 +64,6 @@ void kith_node_keys(const kith_node_type *type, uint64_t *keys)
 #pragma omp parallel for
         for (int64_t node = first; node < end; node++)
             keys[node] = hash_of(kith_string_at(ids, node), seed);
-        kith_forget(ids->bytes + ids->offset[first],
-                    (int64_t)(ids->offset[end] - ids->offset[first]));
-        kith_forget(ids->offset + first, (end + 1 - first) * (int64_t)sizeof *ids->offset);
+        kith_forget_strings(ids, first, end);
     }
 }

@@ -7,10 +7,8 @@
 #include "table/npy.h"
 
 #include <math.h>
-#include <sys/stat.h>
 
 enum {
-    PACKING = 3, /* how much smaller a compressed file is */
     NODE_ROW_BYTES = 32,
     EDGE_ROW_BYTES = 15,
     EDGE_CELL_BYTES = 8, /* in a table */
@@ -20,20 +18,10 @@ enum {
     WORKING_SHARE = 2    /* buffers and small spools take as much again as what must stay */
 };
 
-static double file_bytes(const char *path)
-{
-    struct stat about;
-    if (!path || stat(path, &about) != 0) return 0;
-    const kith_file_type type = kith_file_type_of(path);
-    const bool packed = type.compression != KITH_PLAIN || type.format == KITH_FORMAT_PARQUET ||
-                        kith_path_ends_with(path, ".npz");
-    return (double)about.st_size * (packed ? PACKING : 1);
-}
-
 static double table_bytes(const kith_files *files)
 {
     double bytes = 0;
-    for (int64_t i = 0; i < files->count; i++) bytes += file_bytes(files->paths[i]);
+    for (int64_t i = 0; i < files->count; i++) bytes += kith_unpacked_bytes(files->paths[i]);
     return bytes;
 }
 
@@ -63,14 +51,14 @@ static kith_status guess_edges(const kith_schema *schema, const kith_relation_sc
 kith_status kith_import_foresee(const kith_schema *schema)
 {
     const kith_ogb *ogb = schema->ogb;
-    double least = 0, stored = ogb ? file_bytes(ogb->arrays) : 0, slots = 0, building = 0,
+    double least = 0, stored = ogb ? kith_unpacked_bytes(ogb->arrays) : 0, slots = 0, building = 0,
            spilled = 0;
     for (int t = 0; t < schema->type_count; t++) {
         const kith_type_schema *type = &schema->types[t];
         const double nodes = count_nodes(type);
         stored += nodes * (ID_BYTES + LABELLED_BYTES * (t == kith_max(schema->labelled_type, 0)));
         if (type->feature_count) stored += table_bytes(&type->files);
-        if (!ogb) stored += file_bytes(type->matrix);
+        if (!ogb) stored += kith_unpacked_bytes(type->matrix);
         if (!kith_ogb_is_binary(ogb)) slots += nodes * SLOT_BYTES;
         if (ogb && !kith_ogb_is_binary(ogb)) least += nodes * ID_BYTES;
         if (ogb && type->matrix) least += nodes * LABELLED_BYTES;

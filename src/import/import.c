@@ -103,6 +103,8 @@ static kith_status build_graph(kith_importer *importer, kith_arena *reading)
     KITH_TRY(KITH_ALLOC(importer->arena, &edges, graph->relation_count));
     KITH_TRY(read_tables(importer, reading, edges));
     kith_arena_clear(reading);
+    if (importer->database)
+        KITH_TRY(kith_memory_withhold(importer->arena, KITH_DATABASE_CODE_BYTES));
     for (int r = 0; r < graph->relation_count; r++)
         KITH_TRY(build_relation(importer, r, &edges[r]));
     if (graph->labels.type < 0 || graph->types[graph->labels.type].split) return KITH_OK;

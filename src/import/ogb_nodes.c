@@ -33,47 +33,28 @@ static kith_status add_number(kith_arena *arena, kith_string_list *list, bool co
                                                                 (kith_text){text, length});
 }
 
-/* They may be cold. */
-static kith_status spell_ids(kith_arena *arena, int64_t count, kith_strings *ids)
+/* Only edges that come as text need the dictionary. Without it, the ids may be cold. */
+static kith_status number_ids(kith_importer *importer, int t)
 {
-    KITH_SCRATCH(scratch);
-    uint64_t *ends;
-    char *text;
-    int64_t bytes = count;
-    for (int64_t least = 10; least < count; least *= 10) bytes += count - least;
-    ids->count = count;
-    KITH_TRY(KITH_ALLOC(&scratch, &ends, kith_min(count, RUN)));
-    KITH_TRY(KITH_ALLOC(&scratch, &text, kith_min(count, RUN) * KITH_DECIMAL_BYTES));
-    KITH_TRY(kith_alloc_anywhere(arena, (void *)&ids->offset, 8 * (count + 1)));
-    KITH_TRY(kith_alloc_anywhere(arena, (void *)&ids->bytes, bytes));
-    for (int64_t first = 0, done = 0; first < count; first += RUN) {
-        const int64_t size = kith_min(RUN, count - first);
-        char *end = text;
-        for (int64_t i = 0; i < size; i++) {
-            end = kith_put_whole(end, first + i);
-            ends[i] = (uint64_t)(done + end - text);
-        }
-        KITH_TRY(kith_deposit(ids->offset + first + 1, ends, 8 * size));
-        KITH_TRY(kith_deposit(ids->bytes + done, text, end - text));
-        done += end - text;
-    }
-    return KITH_OK;
-}
-
-/* For edges that come as text. */
-static kith_status list_ids(kith_dictionary *dictionary, int64_t count)
-{
-    for (int64_t first = 0; first < count; first += RUN) {
+    kith_node_type *type = &importer->graph.types[t];
+    const bool binary = kith_ogb_is_binary(importer->schema->ogb);
+    kith_string_spool spool = kith_string_spool_new(importer->arena);
+    for (int64_t first = 0; first < type->count; first += RUN) {
         KITH_SCRATCH(scratch);
+        const int64_t count = kith_min(RUN, type->count - first);
         kith_string_list list = {0};
         uint32_t *codes;
-        for (int64_t i = first; i < kith_min(first + RUN, count); i++)
-            KITH_TRY(add_number(&scratch, &list, false, i));
+        KITH_TRY(kith_strings_reserve(&scratch, &list, count, count * KITH_DECIMAL_BYTES));
+        for (char *end = list.bytes; list.count < count;) {
+            end = kith_put_whole(end, first + list.count);
+            list.offset[++list.count] = (uint64_t)(end - list.bytes);
+        }
         const kith_strings names = kith_strings_of(&list);
-        KITH_TRY(KITH_ALLOC(&scratch, &codes, names.count));
-        KITH_TRY(kith_dictionary_add(dictionary, &names, codes));
+        KITH_TRY(KITH_ALLOC(&scratch, &codes, count));
+        KITH_TRY(binary ? kith_string_spool_drain(&spool, &list)
+                        : kith_dictionary_add(&importer->ids[t], &names, codes));
     }
-    return KITH_OK;
+    return binary ? kith_string_spool_finish(&spool, &type->ids) : KITH_OK;
 }
 
 static kith_status take_features(void *state, const kith_block *block)
@@ -301,8 +282,7 @@ kith_status kith_ogb_nodes(kith_importer *importer, int type)
     *(r.features.column = r.type->columns) = (kith_column){"matrix", .kind = KITH_COLUMN_DENSE};
     if (features) KITH_TRY(read_mag240m_papers(&r, features));
     if (!ogb->mag240m) KITH_TRY(ogb->arrays ? read_arrays(&r) : read_files(&r));
-    KITH_TRY(kith_ogb_is_binary(ogb) ? spell_ids(importer->arena, r.type->count, &r.type->ids)
-                                     : list_ids(&importer->ids[type], r.type->count));
+    KITH_TRY(number_ids(importer, type));
     if (r.years) r.type->time = r.years->values;
     if (r.labels.rows == 0) return KITH_OK;
     if (labels->type >= 0)

@@ -1,11 +1,12 @@
 #include "table/block.h"
 
 #include "base/job.h"
+#include "base/spill.h"
 
 #include <math.h>
 
 /* Arrow batches are too small to share among threads, so a block gathers many of them. */
-enum { BLOCK_ROWS = 1 << 20, BLOCK_BYTES = 1 << 24 };
+enum { BLOCK_BYTES = 1 << 24, ROW_BYTES = 16 };
 
 /* Where one field's cells gather. */
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
     cell_buffer *buffers;
     kith_cells *cells;
     kith_block block;
-    int64_t bytes, passed[KITH_ROW_OTHER + 1];
+    int64_t bytes, most_bytes, passed[KITH_ROW_OTHER + 1];
     bool before_header;
 } gatherer;
 
@@ -189,7 +190,8 @@ static kith_status gather_batch(gatherer *g, const struct ArrowArray *batch)
         KITH_TRY(gather_rows(g, batch, rows));
         row = rows.end;
     }
-    return g->block.rows >= BLOCK_ROWS || g->bytes >= BLOCK_BYTES ? deliver(g) : KITH_OK;
+    return g->block.rows * ROW_BYTES >= g->most_bytes || g->bytes >= g->most_bytes ? deliver(g)
+                                                                                   : KITH_OK;
 }
 
 kith_status kith_stream_consume(const kith_row_stream *rows, const kith_consumer *consumer)
@@ -200,6 +202,7 @@ kith_status kith_stream_consume(const kith_row_stream *rows, const kith_consumer
                   .block = {.source = rows->source,
                             .first_row = rows->first_row,
                             .below_header = rows->starts_with_header},
+                  .most_bytes = kith_clamp(kith_spill_limit() / 2, 1, BLOCK_BYTES),
                   .before_header = rows->starts_with_header};
     KITH_TRY(KITH_ALLOC(&scratch, &g.buffers, consumer->field_count));
     KITH_TRY(KITH_ALLOC(&scratch, &g.cells, consumer->field_count));

@@ -2,16 +2,21 @@
 
 #include "base/file.h"
 
+#include <malloc.h>
+#include <math.h>
 #include <omp.h>
 
-/* DuckDB cannot hold its read buffers in less than the least. */
-#define LEAST_MEMORY ((int64_t)64 << 20)
+/* A thread cannot hold its read buffers in less. */
+#define THREAD_MEMORY ((int64_t)40 << 20)
 #define MOST_MEMORY ((int64_t)1 << 50)
+
+enum { MEMORY_SHARE = 6 };
 
 struct kith_database {
     struct AdbcDatabase handle;
     struct AdbcConnection connection;
     struct AdbcError error;
+    kith_database_settings settings;
 };
 
 static void forget_error(kith_database *database)
@@ -33,42 +38,71 @@ static void close_database(void *held)
     kith_database *database = held;
     if (database->connection.private_data) AdbcConnectionRelease(&database->connection, NULL);
     AdbcDatabaseRelease(&database->handle, NULL);
+    malloc_trim(0);
 }
 
-static kith_status configure(kith_arena *arena, kith_database *database, const char *spill)
+kith_status kith_database_plan(kith_arena *arena, const char *beside, int64_t thread_bytes,
+                               kith_database_settings *out)
 {
+    kith_draft spill; /* never published, and so a temporary folder */
     char *threads, *memory;
-    KITH_TRY(kith_format(arena, &threads, "%d", omp_get_max_threads()));
-    KITH_TRY(
-        kith_format(arena, &memory, "%lldB",
-                    (long long)kith_clamp(kith_memory_available() / 2, LEAST_MEMORY, MOST_MEMORY)));
-    const char *const options[][2] = {
-        {"driver", KITH_DUCKDB_LIBRARY},
-        {"entrypoint", "duckdb_adbc_init"},
-        {"autoinstall_known_extensions", "false"},
-        {"autoload_known_extensions", "false"},
-        {"enable_external_file_cache", "false"},
-        {"threads", threads},
-        {"memory_limit", memory},
-        {"temp_directory", spill},
-    };
-    for (int i = 0; i < KITH_COUNT(options); i++)
-        KITH_TRY(check(database, "DuckDB",
-                       AdbcDatabaseSetOption(&database->handle, options[i][0], options[i][1],
-                                             &database->error)));
+    KITH_TRY(kith_memory_claim(arena, KITH_DATABASE_CODE_BYTES));
+    KITH_TRY(kith_draft_begin(arena, beside, &spill));
+    const int64_t limit =
+        kith_clamp(kith_memory_available() / MEMORY_SHARE, thread_bytes, MOST_MEMORY);
+    KITH_TRY(kith_format(arena, &threads, "%d",
+                         (int)kith_min(omp_get_max_threads(), limit / thread_bytes)));
+    KITH_TRY(kith_format(arena, &memory, "%lldB", (long long)limit));
+    *out = (kith_database_settings){limit,
+                                    {
+                                        {"autoinstall_known_extensions", "false"},
+                                        {"autoload_known_extensions", "false"},
+                                        {"enable_external_file_cache", "false"},
+                                        {"threads", threads},
+                                        {"memory_limit", memory},
+                                        {"temp_directory", spill.path},
+                                    }};
+    return KITH_OK;
+}
+
+/* It takes as much again as it counts, for the rows in flight. */
+kith_status kith_database_claim(kith_arena *arena, const kith_database_settings *settings,
+                                double bytes)
+{
+    enum { EXPANSION = 8 };
+    return kith_memory_claim(arena, (int64_t)fmin(EXPANSION * bytes, 2 * (double)settings->limit));
+}
+
+const kith_database_settings *kith_database_settings_of(const kith_database *database)
+{
+    return &database->settings;
+}
+
+static kith_status set(kith_database *database, const char *name, const char *value)
+{
+    return check(database, "DuckDB",
+                 AdbcDatabaseSetOption(&database->handle, name, value, &database->error));
+}
+
+static kith_status configure(kith_database *database)
+{
+    const kith_database_settings *settings = &database->settings;
+    KITH_TRY(set(database, "driver", KITH_DUCKDB_LIBRARY));
+    KITH_TRY(set(database, "entrypoint", "duckdb_adbc_init"));
+    for (int i = 0; i < KITH_COUNT(settings->options); i++)
+        KITH_TRY(set(database, settings->options[i][0], settings->options[i][1]));
     return KITH_OK;
 }
 
 kith_status kith_database_open(kith_arena *arena, const char *beside, kith_database **database)
 {
     kith_database *opened;
-    kith_draft spill; /* never published, and so a temporary folder */
     KITH_TRY(KITH_ALLOC(arena, &opened, 1));
-    KITH_TRY(kith_draft_begin(arena, beside, &spill));
+    KITH_TRY(kith_database_plan(arena, beside, THREAD_MEMORY, &opened->settings));
     struct AdbcError *error = &opened->error;
     KITH_TRY(check(opened, "DuckDB", AdbcDatabaseNew(&opened->handle, error)));
     KITH_TRY(kith_defer(arena, close_database, opened));
-    KITH_TRY(configure(arena, opened, spill.path));
+    KITH_TRY(configure(opened));
     if (check(opened, "cannot load DuckDB", AdbcDatabaseInit(&opened->handle, error)) != KITH_OK)
         return KITH_EIO;
     KITH_TRY(check(opened, "DuckDB", AdbcConnectionNew(&opened->connection, error)));
@@ -80,8 +114,10 @@ kith_status kith_database_open(kith_arena *arena, const char *beside, kith_datab
      * block of rows while kith works on the last. */
     kith_sql *sql;
     KITH_TRY(kith_sql_begin(arena, &sql));
-    kith_sql_add(sql, "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
-                      " SET streaming_buffer_size = '16MB'");
+    kith_sql_add(sql,
+                 "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+                 " SET streaming_buffer_size = '%dMB'",
+                 (int)kith_min(opened->settings.limit >> 24, 16));
     return kith_database_run(opened, sql, "DuckDB");
 }
 
@@ -153,19 +189,4 @@ kith_status kith_database_run(kith_database *database, kith_sql *sql, const char
 {
     KITH_SCRATCH(scratch);
     return execute(&scratch, database, sql, source, NULL);
-}
-
-kith_status kith_database_load(kith_database *database, const char *table,
-                               struct ArrowArrayStream *stream, const char *source)
-{
-    KITH_SCRATCH(scratch);
-    struct AdbcStatement *statement;
-    struct AdbcError *error = &database->error;
-    KITH_TRY(kith_defer(&scratch, release_stream, stream));
-    KITH_TRY(new_statement(&scratch, database, &statement));
-    KITH_TRY(
-        check(database, source,
-              AdbcStatementSetOption(statement, ADBC_INGEST_OPTION_TARGET_TABLE, table, error)));
-    KITH_TRY(check(database, source, AdbcStatementBindStream(statement, stream, error)));
-    return check(database, source, AdbcStatementExecuteQuery(statement, NULL, NULL, error));
 }

@@ -1,9 +1,11 @@
 #include "table/export.h"
 
+#include "base/spill.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
-enum { BATCH_ROWS = 1 << 16, BATCH_CELLS = 1 << 22 };
+enum { BATCH_BYTES = 2 << 20, STRING_BYTES = 32 };
 
 typedef struct {
     const kith_table_column *columns;
@@ -16,6 +18,7 @@ typedef struct {
 typedef struct {
     struct ArrowArray array, items, *children[1];
     const void *buffers[3];
+    kith_strings strings; /* just the batch's */
 } batch_column;
 
 /* Whatever a schema, a child array or the stream points to has another owner. */
@@ -36,6 +39,9 @@ static void release_stream(struct ArrowArrayStream *stream)
 
 static void release_batch(struct ArrowArray *batch)
 {
+    const batch_column *columns = batch->private_data;
+    for (int64_t c = 0; c < batch->n_children; c++)
+        if (columns[c].strings.count) kith_forget_strings(&columns[c].strings, 0, batch->length);
     free(batch->private_data);
     batch->release = NULL;
 }
@@ -56,6 +62,21 @@ static int64_t floats_in(const kith_table_column *column)
     return kith_max(column->width, 1);
 }
 
+int64_t kith_row_bytes(const kith_table_column *columns, int column_count)
+{
+    int64_t bytes = 0;
+    for (int c = 0; c < column_count; c++)
+        bytes +=
+            columns[c].strings ? STRING_BYTES : floats_in(&columns[c]) * (int64_t)sizeof(float);
+    return bytes;
+}
+
+int64_t kith_batch_rows(const kith_table_column *columns, int column_count)
+{
+    const int64_t row_bytes = kith_max(kith_row_bytes(columns, column_count), 1);
+    return kith_round_up(kith_ceil_div(BATCH_BYTES, row_bytes), KITH_BATCH_UNIT);
+}
+
 static void fill_column(const kith_table_column *column, int64_t first, int64_t rows, float *packed,
                         batch_column *out)
 {
@@ -64,9 +85,12 @@ static void fill_column(const kith_table_column *column, int64_t first, int64_t 
                                      .buffers = out->buffers,
                                      .release = release_child};
     out->buffers[0] = NULL;
+    out->strings.count = 0;
     if (column->strings) {
-        out->buffers[1] = column->strings->offset + first;
-        out->buffers[2] = column->strings->bytes;
+        out->strings =
+            (kith_strings){rows, column->strings->offset + first, column->strings->bytes};
+        out->buffers[1] = out->strings.offset;
+        out->buffers[2] = out->strings.bytes;
         return;
     }
     const int64_t width = floats_in(column);
@@ -130,7 +154,7 @@ kith_status kith_stream_of_columns(kith_arena *arena, const kith_table_column *c
                     .item = {"f", "item", .release = release_schema},
                     .items = &e->item};
     for (int c = 0; c < column_count; c++) e->row_floats += floats_in(&columns[c]);
-    e->batch_rows = kith_clamp(BATCH_CELLS / kith_max(e->row_floats, 1), 1, BATCH_ROWS);
+    e->batch_rows = kith_batch_rows(columns, column_count);
     KITH_TRY(KITH_ALLOC(arena, &e->fields, column_count));
     KITH_TRY(kith_alloc(arena, (void *)&e->field_list, column_count, sizeof(struct ArrowSchema *)));
     for (int c = 0; c < column_count; c++) {

@@ -6,6 +6,7 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool ends_with(const char *path, size_t length, const char *ending)
@@ -101,4 +102,15 @@ kith_status kith_files_add(kith_arena *arena, kith_files *files, const char *fol
     for (size_t i = 0; i < matches.gl_pathc; i++)
         KITH_TRY(add_file(arena, files, matches.gl_pathv[i]));
     return KITH_OK;
+}
+
+double kith_unpacked_bytes(const char *path)
+{
+    enum { PACKING = 3 };
+    struct stat about;
+    if (!path || stat(path, &about) != 0) return 0;
+    const kith_file_type type = kith_file_type_of(path);
+    const bool packed = type.compression != KITH_PLAIN || type.format == KITH_FORMAT_PARQUET ||
+                        kith_path_ends_with(path, ".npz");
+    return (double)about.st_size * (packed ? PACKING : 1);
 }

@@ -22,6 +22,9 @@ typedef struct {
 kith_file_type kith_file_type_of(const char *path);
 bool kith_path_ends_with(const char *path, const char *ending);
 
+/* About what a file holds once it is unpacked. Zero for NULL, or where there is none. */
+double kith_unpacked_bytes(const char *path);
+
 /* As DuckDB spells it. */
 const char *kith_compression_name(kith_compression compression);
 

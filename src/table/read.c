@@ -166,6 +166,8 @@ static kith_status read_file(kith_database *database, const kith_files *files, i
 {
     KITH_SCRATCH(scratch);
     kith_integrity_check *check;
+    KITH_TRY(kith_database_claim(&scratch, kith_database_settings_of(database),
+                                 kith_unpacked_bytes(files->paths[file])));
     KITH_TRY(kith_integrity_begin(&scratch, files->paths[file], &check));
     const kith_status status = read_rows(database, files, file, consumer);
     /* Damage would also explain a bad row. */

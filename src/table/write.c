@@ -1,10 +1,10 @@
 #include "table/write.h"
 
 #include "base/job.h"
-#include "base/strings.h"
-#include "table/database.h"
+#include "base/spill.h"
 #include "table/export.h"
 #include "table/files.h"
+#include "table/scan.h"
 
 #include <ctype.h>
 
@@ -37,25 +37,38 @@ static bool is_formula(kith_text cell)
     return false;
 }
 
+enum { RUN = 1 << 16 };
+
 static int64_t count_formulas(const kith_strings *cells, int64_t rows)
 {
     int64_t count = 0;
+    for (int64_t first = 0; first < rows; first += RUN) {
+        const int64_t end = kith_min(first + RUN, rows);
 #pragma omp parallel for reduction(+ : count)
-    for (int64_t row = 0; row < rows; row++) count += is_formula(kith_string_at(cells, row));
+        for (int64_t row = first; row < end; row++) count += is_formula(kith_string_at(cells, row));
+        kith_forget_strings(cells, first, end);
+    }
     return count;
 }
 
 static kith_status defuse_cells(kith_arena *arena, kith_table_column *column, int64_t rows)
 {
-    kith_string_list list = {0};
-    for (int64_t row = 0; row < rows; row++) {
-        const kith_text cell = kith_string_at(column->strings, row);
-        KITH_TRY(kith_strings_add(arena, &list, kith_text_of(is_formula(cell) ? "'" : "")));
-        KITH_TRY(kith_strings_extend(arena, &list, cell));
+    kith_string_spool spool = kith_string_spool_new(arena);
+    for (int64_t first = 0; first < rows; first += RUN) {
+        KITH_SCRATCH(scratch);
+        const int64_t end = kith_min(first + RUN, rows);
+        kith_string_list list = {0};
+        for (int64_t row = first; row < end; row++) {
+            const kith_text cell = kith_string_at(column->strings, row);
+            KITH_TRY(kith_strings_add(&scratch, &list, kith_text_of(is_formula(cell) ? "'" : "")));
+            KITH_TRY(kith_strings_extend(&scratch, &list, cell));
+        }
+        kith_forget_strings(column->strings, first, end);
+        KITH_TRY(kith_string_spool_drain(&spool, &list));
     }
     kith_strings *defused;
     KITH_TRY(KITH_ALLOC(arena, &defused, 1));
-    *defused = kith_strings_of(&list);
+    KITH_TRY(kith_string_spool_finish(&spool, defused));
     column->strings = defused;
     return KITH_OK;
 }
@@ -110,6 +123,13 @@ static void add_column(kith_sql *sql, const kith_table_column *column, int c,
     kith_sql_name(sql, column->name);
 }
 
+/* DuckDB holds several copies of a batch, and far more as JSON. */
+static int64_t thread_bytes(kith_table_format format, int64_t row_bytes)
+{
+    enum { LEAST = 16 << 20 };
+    return kith_max(KITH_BATCH_UNIT * row_bytes * (format == KITH_FORMAT_JSONL ? 64 : 8), LEAST);
+}
+
 static void add_copy(kith_sql *sql, const char *path, const kith_table_column *columns,
                      int column_count)
 {
@@ -125,15 +145,17 @@ static void add_copy(kith_sql *sql, const char *path, const kith_table_column *c
         if (c) kith_sql_add(sql, ", ");
         add_column(sql, &columns[c], c, type.format);
     }
-    kith_sql_add(sql, " FROM output)) TO ");
+    kith_sql_add(sql, " FROM stream)) TO ");
     kith_sql_string(sql, path);
     kith_sql_add(sql, " (%s, USE_TMP_FILE false", options[type.format]);
     if (type.format != KITH_FORMAT_PARQUET)
         kith_sql_add(sql, ", COMPRESSION '%s'", kith_compression_name(type.compression));
-    else if (columns[column_count - 1].width &&
-             !columns[column_count - 1].bytes) /* vectors do not compress */
-        kith_sql_add(sql,
-                     ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 16384");
+    else /* With a batch to a group, the file does not depend on which thread took which. */
+        kith_sql_add(sql, ", ROW_GROUP_SIZE %lld",
+                     (long long)kith_batch_rows(columns, column_count));
+    if (type.format == KITH_FORMAT_PARQUET && columns[column_count - 1].width &&
+        !columns[column_count - 1].bytes) /* vectors do not compress */
+        kith_sql_add(sql, ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0");
     kith_sql_add(sql, ")");
 }
 
@@ -147,16 +169,17 @@ kith_status kith_table_write(const char *path, const kith_table_column *columns,
         KITH_TRY(defuse(&scratch, &columns, column_count, rows));
     note_alike_names(columns, column_count);
 
+    const int64_t row_bytes = kith_row_bytes(columns, column_count);
     struct ArrowArrayStream stream;
-    kith_database *database;
+    kith_database_settings settings;
     KITH_TRY(kith_stream_of_columns(&scratch, columns, column_count, rows, &stream));
-    KITH_TRY(kith_database_open(&scratch, path, &database));
-    KITH_TRY(kith_database_load(database, "output", &stream, path));
+    KITH_TRY(kith_database_plan(&scratch, path, thread_bytes(format, row_bytes), &settings));
+    KITH_TRY(kith_database_claim(&scratch, &settings, (double)(rows * row_bytes)));
 
     kith_sql *sql;
     char *local; /* DuckDB gives a meaning to a leading ~ or s3:// */
     KITH_TRY(kith_format(&scratch, &local, "%s%s", *path == '/' ? "" : "./", path));
     KITH_TRY(kith_sql_begin(&scratch, &sql));
     add_copy(sql, local, columns, column_count);
-    return kith_database_run(database, sql, path);
+    return kith_scan(&settings, &stream, sql, path);
 }

@@ -7,7 +7,7 @@
 /* One of strings and floats is set. */
 typedef struct {
     const char *name;
-    const kith_strings *strings; /* a string per row; an empty one is written as an empty cell */
+    const kith_strings *strings; /* one per row, or "" for an empty cell; may be cold */
     const float *floats;         /* row r is floats[r * stride]; NaN is an empty cell */
     int64_t stride;
     int64_t width; /* unless zero, each cell is a list of this many floats */
