@@ -27,7 +27,7 @@ def check(root: Path, scale: float) -> dict[str, float]:
     folder, graph, model = root / "mag240m_kddcup2021", root / "graph.kith", root / "model"
     kith("synth", "-o", folder, "--layout", "mag240m", "--scale", scale)
     imported = kith("import", root, "-o", graph).report
-    kith("train", graph, "-o", model, "--model", "mlp", "--epochs", 3)
+    kith("train", graph, "-o", model, "--model", "mlp", "--epochs", 20)
 
     dataset, evaluator = MAG240MDataset(str(root)), MAG240MEvaluator()
     nodes = imported["nodes"]

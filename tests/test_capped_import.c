@@ -1,4 +1,5 @@
 /* Import and tables under a cap on memory: the same bytes, and a resident size that keeps to it. */
+#include "base/file.h"
 #include "base/job.h"
 #include "base/random.h"
 #include "base/spill.h"
@@ -99,7 +100,10 @@ static bool squeeze(const kith_event *event, void *arena)
 TEST(tables_give_the_same_graph_under_a_cap)
 {
     enum { NODES = 3000, EDGES = 120000, WIDTH = 150 };
-    FILE *nodes = fopen("nodes.csv", "w"), *edges = fopen("edges.csv", "w");
+    kith_file files[2];
+    assert_ok(kith_file_create(&test_arena, "nodes.csv", &files[0]));
+    assert_ok(kith_file_create(&test_arena, "edges.csv", &files[1]));
+    FILE *nodes = files[0].stream, *edges = files[1].stream;
     fputs("id,v\n", nodes);
     for (int n = 0; n < NODES; n++) {
         fprintf(nodes, "%d,", n);
@@ -110,8 +114,7 @@ TEST(tables_give_the_same_graph_under_a_cap)
     for (int e = 0; e < EDGES; e++) /* Some dangle, and only the last has a date. */
         fprintf(edges, "%d,%d,%d,%s\n", (int)kith_below(1, e, NODES),
                 (int)kith_below(2, e, NODES + 9), e % 9, e + 1 < EDGES ? "1971" : "2001-02-03");
-    fclose(nodes);
-    fclose(edges);
+    for (int i = 0; i < KITH_COUNT(files); i++) assert_ok(kith_file_finish(&files[i]));
     write_text("graph.json",
                "{\"nodes\": {\"n\": {\"file\": \"nodes.csv\", \"features\": {\"v\": \"vector\"}}},"
                " \"edges\": {\"e\": {\"file\": \"edges.csv\", \"from\": \"n\", \"to\": \"n\","

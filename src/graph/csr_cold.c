@@ -155,6 +155,7 @@ static kith_status deal(const sorter *s, kith_edge_list part, uint32_t base, ran
 }
 
 /* The part has the next part.rows rows, which it numbers from base. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes eight bits or more of a row's number. */
 static kith_status sort_part(sorter *s, kith_edge_list part, uint32_t base, bool outermost)
 {
     KITH_SCRATCH(scratch);

@@ -158,6 +158,7 @@ static bool is_own(const kith_layout *layout, const char *path, bool is_folder)
 
 /* A layout's paths start `root` bytes into those of the entries. Without one, nothing is its own.
  */
+/* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the layout. */
 static bool holds_only_own(const kith_layout *layout, const char *folder, size_t root)
 {
     KITH_SCRATCH(scratch);

@@ -78,7 +78,8 @@ static int64_t find_integer(const uint8_t *pickle, size_t size, const char *name
     const uint8_t *found = memmem(pickle, size, key, length);
     uint8_t rest[16] = {0};
     if (!found) return -1;
-    memcpy(rest, found + length, (size_t)kith_min(sizeof rest, pickle + size - found - length));
+    found += length;
+    memcpy(rest, found, (size_t)kith_min(sizeof rest, pickle + size - found));
 
     const uint8_t *code = rest + (*rest == 'q' ? 2 : 0), *digits = code + 1;
     size_t bytes = (*code == 'K') + 2 * (*code == 'M') + 4 * (*code == 'J');

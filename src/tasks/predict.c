@@ -235,7 +235,7 @@ static kith_status predict(const kith_task *task)
     kith_device *device;
     kith_model model;
     kith_graph stored, graph;
-    kith_draft draft;
+    kith_draft draft = {0};
     kith_submission rows;
     predictions p;
     const bool submits = kith_is_submission(task->output);
