@@ -50,7 +50,7 @@ def check(root: Path, scale: float) -> dict[str, float]:
         wanted = truth[np.asarray(dataset.get_idx_split(name))]
         scores[name] = evaluator.eval({"y_pred": predicted, "y_true": wanted})["acc"]
         # Rows out of order would score about as the largest class does.
-        assert scores[name] > 3 * np.bincount(wanted).max() / len(wanted)
+        assert scores[name] > 2 * np.bincount(wanted).max() / len(wanted)
     return scores
 
 

@@ -54,7 +54,7 @@ static kith_status read_tables(kith_importer *importer, kith_arena *reading,
         if (schema->types[t].files.count) KITH_TRY(kith_import_nodes(importer, t));
     }
     for (int r = 0; r < schema->relation_count; r++) {
-        const kith_spool empty = kith_spool_new(&edges[r].arena, kith_spill_limit());
+        const kith_spool empty = kith_spool_new(&edges[r].arena, kith_spill_limit() / 2);
         edges[r] = (kith_edge_buffer){.ends = {empty, empty}, empty, empty};
         KITH_TRY(kith_defer(importer->arena, clear_arena, &edges[r].arena));
         KITH_TRY((kith_ogb_is_binary(schema->ogb) ? kith_ogb_edges : kith_import_edges)(importer, r,
