@@ -78,7 +78,8 @@ static inline int64_t kith_encoded_width(const kith_node_type *type)
     return width;
 }
 
-/* Repeated edges and self-loops are kept. Within a row, indices do not fall. */
+/* Repeated edges and self-loops are kept. Within a row, indices do not fall. The entries may be
+ * cold: see sweep.h. */
 typedef struct {
     kith_csr edges;     /* values are the weights: finite and not negative */
     const double *time; /* per entry, or NULL */

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "graph/manifest.h"
 #include "graph/reference.h"
+#include "graph/sweep.h"
 #include "table/npy.h"
 
 #include <math.h>
@@ -126,12 +127,15 @@ static bool offsets_rise(const uint64_t *offset, int64_t rows, uint64_t longest)
 static bool indices_rise(const kith_csr *csr, bool strictly)
 {
     bool valid = true;
+    const kith_adjacency rows = {.edges = *csr};
+    KITH_SWEEP (run, &rows, NULL, csr->rows) {
 #pragma omp parallel for reduction(& : valid) schedule(dynamic, 4096)
-    for (int64_t row = 0; row < csr->rows; row++) {
-        int64_t least = 0;
-        for (uint64_t e = csr->offset[row]; e < csr->offset[row + 1]; e++) {
-            valid &= (csr->index[e] >= least) & (csr->index[e] < csr->cols);
-            least = (int64_t)csr->index[e] + strictly;
+        for (int64_t row = run.first; row < run.end; row++) {
+            int64_t least = 0;
+            for (uint64_t e = csr->offset[row]; e < csr->offset[row + 1]; e++) {
+                valid &= (csr->index[e] >= least) & (csr->index[e] < csr->cols);
+                least = (int64_t)csr->index[e] + strictly;
+            }
         }
     }
     return valid;
@@ -140,16 +144,20 @@ static bool indices_rise(const kith_csr *csr, bool strictly)
 static bool none_negative(const float *values, int64_t count)
 {
     bool valid = true;
+    KITH_EACH_WINDOW (window, values, count, sizeof *values) {
 #pragma omp parallel for reduction(& : valid)
-    for (int64_t i = 0; i < count; i++) valid &= values[i] >= 0;
+        for (int64_t i = window.first; i < window.end; i++) valid &= values[i] >= 0;
+    }
     return valid;
 }
 
 static bool none_infinite(const double *values, int64_t count)
 {
     bool valid = true;
+    KITH_EACH_WINDOW (window, values, count, sizeof *values) {
 #pragma omp parallel for reduction(& : valid)
-    for (int64_t i = 0; i < count; i++) valid &= !isinf(values[i]);
+        for (int64_t i = window.first; i < window.end; i++) valid &= !isinf(values[i]);
+    }
     return valid;
 }
 
@@ -199,6 +207,7 @@ static kith_status visit_csr(walk *w, kith_csr *csr, csr_role role, uint64_t lon
 {
     KITH_TRY(visit_offsets(w, &csr->offset, csr->rows, longest));
     const int64_t entries = last_offset(csr->offset, csr->rows);
+    w->light = role == EDGES;
     KITH_TRY(VISIT(w, "index", REQUIRED, &csr->index, entries));
     KITH_TRY(REQUIRE(w, indices_rise(csr, role != EDGES), "has a bad index"));
     if (role == CLASSES) return KITH_OK;

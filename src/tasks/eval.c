@@ -1,6 +1,7 @@
 #include "base/job.h"
 #include "distill/consistency.h"
 #include "graph/classes.h"
+#include "graph/sweep.h"
 #include "models/scores.h"
 #include "tasks/task.h"
 
@@ -171,6 +172,7 @@ static kith_status eval(const kith_task *task)
     if (!kith_option_given(task->options, "split") && cells <= MOST_CONSISTENT &&
         kith_has_own_edges(&stored)) {
         KITH_TRY(KITH_ALLOC(task->arena, &e.all, cells));
+        KITH_TRY(kith_graph_warm(task->arena, &stored));
         KITH_TRY(kith_nodes_in(task->arena, &graph, ~0U, false, &nodes, &count));
     }
     KITH_TRY(kith_model_score(device, &model, &graph, nodes, count, count_page, &e));
