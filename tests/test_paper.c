@@ -255,6 +255,7 @@ static void assert_row(const float *row, int v)
 static kith_graph stored;
 static kith_view view;
 static kith_paper_graph graph;
+static kith_paper_reach reach;
 static kith_paper_lists *lists;
 
 /* One prolific author brings the caps into play, and some papers are in no split. */
@@ -268,7 +269,8 @@ static world *crowded_world(void)
     return w;
 }
 
-static void open_world(const world *w)
+/* For every step-th paper. */
+static void open_world(const world *w, uint32_t step)
 {
     memset(&naive, 0, sizeof naive);
     naive.w = w;
@@ -287,11 +289,14 @@ static void open_world(const world *w)
                                     .classes = stored.labels.classes};
     kith_survey *survey;
     uint32_t *all = test_alloc(PAPERS, sizeof *all);
-    for (uint32_t p = 0; p < PAPERS; p++) all[p] = p;
+    for (uint32_t p = 0; p < PAPERS; p += step) all[p / step] = p;
     assert_ok(kith_survey_open(&test_arena, &stored, &protocol, &survey));
-    assert_ok(kith_view_open(&test_arena, survey, all, 0, PAPERS, &view));
-    assert_ok(kith_paper_graph_of(&test_arena, &view, &graph));
-    assert_ok(kith_paper_lists_new(&test_arena, &graph, 1, &lists));
+    assert_ok(kith_view_open(&test_arena, survey, all, 0, PAPERS / step, &view));
+    kith_options recipe;
+    assert_ok(kith_recipe_from(&test_arena, NULL, &recipe));
+    assert_ok(kith_paper_graph_of(&test_arena, &view, &recipe, &graph));
+    assert_ok(kith_paper_reach_of(&test_arena, &graph, &reach));
+    lists = reach.lists;
 }
 
 /* Whatever its order. Institutions are told by their ids, as the import numbers them. */
@@ -315,33 +320,30 @@ TEST(neighbour_lists_match_the_method)
 {
     world *w = crowded_world();
     for (int p = 0; p < PAPERS; p += 7) world_link(&w->cites, p, p, 0);
-    open_world(w);
+    open_world(w, 1);
     for (int v = 0; v < PAPERS; v++) {
         if (!w->papers[v].split) continue;
         make_lists(v);
-        kith_paper_lists_fill(&graph, (uint32_t)v, lists);
+        assert_true(kith_paper_lists_fill(&graph, (uint32_t)v, lists));
         for (kith_list_name name = 0; name < KITH_LIST_COUNT; name++) assert_list(name);
     }
     assert_true(naive.longest_ca > 100 && naive.longest_aa > 300);
 }
 
-TEST(class_blocks_and_scalars_match_the_method)
+static void assert_rows(const world *w, int step)
 {
-    const world *w = crowded_world();
     uint64_t offset[PAPERS + 1] = {0};
     uint32_t index[PAPERS];
-    open_world(w);
+    open_world(w, (uint32_t)step);
     for (int p = 0; p < PAPERS; p++) {
         index[offset[p]] = (uint32_t)w->papers[p].label;
         offset[p + 1] = offset[p] + is_seed(p);
     }
-    kith_device *device;
     kith_paper_labels labels;
-    assert_ok(kith_device_open(&test_arena, "cpu", "fp32", &device));
-    assert_ok(kith_paper_propagate(&test_arena, device, &graph,
+    assert_ok(kith_paper_propagate(&test_arena, &graph, &reach,
                                    &(kith_csr){PAPERS, TOPICS, offset, index, NULL}, &labels));
     propagate();
-    for (int v = 0; v < PAPERS; v++) {
+    for (int v = 0; v < PAPERS; v += step) {
         float row[29 * TOPICS + 336];
         if (!w->papers[v].split) continue;
         make_lists(v);
@@ -349,6 +351,18 @@ TEST(class_blocks_and_scalars_match_the_method)
         kith_paper_row(&graph, &labels, lists, (uint32_t)v, row);
         assert_row(row, v);
     }
+}
+
+TEST(class_blocks_and_scalars_match_the_method)
+{
+    assert_rows(crowded_world(), 1);
+}
+
+TEST(a_few_papers_need_only_the_rows_that_they_reach)
+{
+    assert_rows(world_new(), 90);
+    assert_true(reach.papers.count < PAPERS * 3 / 4 && reach.authors.count < AUTHORS / 4);
+    assert_true(reach.sketched.count < reach.papers.count);
 }
 
 /* ---- The whole preset ---- */
@@ -439,6 +453,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(neighbour_lists_match_the_method),
         CASE(class_blocks_and_scalars_match_the_method),
+        CASE(a_few_papers_need_only_the_rows_that_they_reach),
         CASE(the_input_has_the_published_layout),
         CASE(the_preset_learns_under_its_own_protocol),
         CASE(sketches_leave_out_later_papers_and_keep_those_of_the_same_year),

@@ -64,11 +64,13 @@ kith_status kith_emde_fit(kith_device *device, kith_matrix x, const uint32_t *ro
                             kith_host_matrix(thresholds, KITH_F32, 1, planes));
 }
 
-kith_status kith_emde_encode(kith_arena *arena, kith_device *device, const kith_archive *archive,
-                             const char *group, kith_sketch_shape shape, kith_matrix x,
-                             const uint32_t *rows, int64_t count, kith_matrix *codes)
+kith_status kith_emde_encode_into(kith_device *device, const kith_archive *archive,
+                                  const char *group, kith_sketch_shape shape,
+                                  const kith_coding *job, kith_matrix codes)
 {
     KITH_SCRATCH(scratch);
+    const kith_matrix x = job->x;
+    const uint32_t *rows = job->rows;
     const int64_t planes = (int64_t)shape.depth * shape.bits;
     kith_matrix normals, thresholds, chunk, projections;
     KITH_TRY(kith_archive_get(archive, group, "planes", KITH_F32, x.cols, planes, &normals));
@@ -76,16 +78,25 @@ kith_status kith_emde_encode(kith_arena *arena, kith_device *device, const kith_
     KITH_TRY(kith_matrix_clone(&scratch, device, normals, KITH_F32, &normals));
     KITH_TRY(kith_matrix_new(&scratch, device, CHUNK_ROWS, x.cols, KITH_F32, &chunk));
     KITH_TRY(kith_matrix_new(&scratch, device, CHUNK_ROWS, planes, KITH_F32, &projections));
-    KITH_TRY(kith_matrix_new(arena, device, count, shape.depth, KITH_U8, codes));
 
-    for (int64_t first = 0; first < count; first += CHUNK_ROWS) {
-        const int64_t size = kith_min(CHUNK_ROWS, count - first);
+    for (int64_t first = 0; first < codes.rows; first += CHUNK_ROWS) {
+        const int64_t size = kith_min(CHUNK_ROWS, codes.rows - first);
         KITH_TRY(kith_matrix_gather(kith_rows(chunk, 0, size), rows ? x : kith_rows(x, first, size),
                                     rows ? rows + first : NULL));
         KITH_TRY(KITH_RUN(device, gemm, &(kith_gemm){projections, chunk, .b = normals}));
-        KITH_TRY(KITH_RUN(device, encode, kith_rows(*codes, first, size),
+        KITH_TRY(KITH_RUN(device, encode, kith_rows(codes, first, size),
                           kith_rows(projections, 0, size), thresholds.data, shape.bits));
-        KITH_TRY(kith_progress(NULL, 0, 0));
+        KITH_TRY(
+            kith_progress(job->stage, kith_min(job->done + first + size, job->total), job->total));
     }
     return KITH_OK;
+}
+
+kith_status kith_emde_encode(kith_arena *arena, kith_device *device, const kith_archive *archive,
+                             const char *group, kith_sketch_shape shape, kith_matrix x,
+                             const uint32_t *rows, int64_t count, kith_matrix *codes)
+{
+    KITH_TRY(kith_matrix_new(arena, device, count, shape.depth, KITH_U8, codes));
+    return kith_emde_encode_into(device, archive, group, shape, &(kith_coding){x, .rows = rows},
+                                 *codes);
 }

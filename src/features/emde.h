@@ -33,3 +33,16 @@ KITH_NODISCARD kith_status kith_emde_encode(kith_arena *arena, kith_device *devi
                                             kith_sketch_shape shape, kith_matrix x,
                                             const uint32_t *rows, int64_t count,
                                             kith_matrix *codes);
+
+/* The rows to code, and where they stand in a stage of progress. With no stage, that is left be. */
+typedef struct {
+    kith_matrix x;
+    const uint32_t *rows;
+    const char *stage;
+    int64_t done, total;
+} kith_coding;
+
+/* The same, for as many rows as codes has. */
+KITH_NODISCARD kith_status kith_emde_encode_into(kith_device *device, const kith_archive *archive,
+                                                 const char *group, kith_sketch_shape shape,
+                                                 const kith_coding *job, kith_matrix codes);

@@ -9,7 +9,6 @@
 static kith_status fit(const kith_setting *setting, const kith_view *view,
                        kith_training_nodes training)
 {
-    (void)training;
     KITH_SCRATCH(scratch);
     kith_options *recipe = setting->recipe;
     const kith_choice choices[] = {
@@ -21,9 +20,10 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
     KITH_TRY(kith_option_choose_text(recipe, "norm", "batch"));
     KITH_TRY(kith_option_choose_text(recipe, "calibrate", "none"));
     KITH_TRY(kith_option_choose_text(recipe, "expansion", "clique"));
+    KITH_TRY(kith_option_choose_text(recipe, "order", "date"));
 
     kith_paper_graph graph;
-    KITH_TRY(kith_paper_graph_of(&scratch, view, &graph));
+    KITH_TRY(kith_paper_graph_of(&scratch, view, recipe, &graph));
     if (graph.citation_relation < 0 && graph.authors < 0)
         return kith_fail(KITH_EDATA, "--preset paper needs a relation that touches '%s'",
                          view->types[view->target].stored->name);
@@ -34,6 +34,7 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
             "--preset paper reads one relation each as citations, authorship and affiliation, "
             "and leaves out the other %d",
             view->relation_count - used);
+    KITH_TRY(kith_paper_foresee_training(setting, &graph, training.count));
     return kith_paper_fit_codes(setting, &graph);
 }
 
@@ -87,7 +88,8 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
         .beta1_swing = 0.05F,
         .weight_decay = (float)kith_option_number(recipe, "weight-decay"),
     };
-    *out = (kith_schedule){.cycles = {cycle, cycle}, .dates = training.periods};
+    *out = (kith_schedule){.cycles = {cycle, cycle}};
+    if (!kith_option_is(recipe, "order", "random")) out->dates = training.periods;
     out->cycles[1].steps = steps / 2;
     out->cycles[1].peak /= 2;
     return KITH_OK;
@@ -96,7 +98,8 @@ static kith_status schedule(kith_arena *arena, const kith_options *recipe,
 const kith_family kith_paper_family = {
     .model = "sketch",
     .presets = "paper",
-    .options = KITH_NETWORK_OPTIONS "layers width norm dropout sketch-depth sketch-bits expansion",
+    .options = KITH_NETWORK_OPTIONS "layers width norm dropout sketch-depth sketch-bits expansion "
+                                    "leave-out order",
     .own_protocol = true,
     .fit = fit,
     .open = kith_paper_open,

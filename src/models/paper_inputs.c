@@ -1,5 +1,6 @@
 /* Builds the paper's input rows a batch at a time, from codes and neighbour lists. */
 #include "base/random.h"
+#include "kernels/panels.h"
 #include "models/paper.h"
 #include "nn/layers.h"
 
@@ -15,12 +16,14 @@ typedef struct {
     kith_view view;
     kith_paper_graph graph;
     kith_paper_codes codes;
-    kith_paper_lists *lists; /* per thread */
+    kith_paper_reach reach;
+    kith_net *net; /* the latest that was built */
 
     /* Of the current member. */
     kith_arena *member_arena;
     kith_folds halves;
     kith_paper_labels labels[HALVES];
+    bool packed;
 
     /* Of the current batch. */
     int64_t member_capacity[SKETCHES];
@@ -52,6 +55,7 @@ static kith_tensor *build(kith_inputs *inputs, kith_net *net, kith_examples exam
     const int64_t batch = net->batch;
     net->feeder = &inputs->feeder;
     paper_inputs *self = (paper_inputs *)inputs;
+    self->net = net;
     const kith_options *recipe = self->setting->recipe;
     const int64_t sketches = paper_sketch_count(self) * kith_sketch_width(kith_sketch_of(recipe));
     const int64_t institutions = institution_width(self);
@@ -97,22 +101,24 @@ static kith_status make_room(paper_inputs *self, const uint32_t *examples, int64
 static void build_row(paper_inputs *self, int64_t i, uint32_t example, kith_paper_lists *lists)
 {
     const uint32_t paper = self->view.nodes[example];
-    const int64_t *periods = self->view.types[self->view.target].periods;
     const int half =
         kith_survey_round(self->setting->survey, &self->halves, self->request[example]);
     kith_paper_lists_fill(&self->graph, paper, lists);
     kith_paper_row(&self->graph, &self->labels[half], lists, paper,
                    kith_matrix_at(self->staging, i, 0));
-    self->vector_rows[i] = (uint32_t)kith_row_at(self->codes.vector_rows, paper);
+    self->vector_rows[i] = kith_paper_vector_row(&self->graph, paper);
 
-    /* Sketches of papers leave out those of later years. */
     for (int s = 0; s < SKETCHES; s++) {
         const kith_list *list = &lists->list[s];
-        const bool filters = periods && s != KITH_LIST_INSTITUTIONS;
         uint64_t end = self->members[s].begin[i];
-        for (int64_t m = 0; m < list->count; m++)
-            if (!filters || periods[list->nodes[m]] <= periods[paper])
-                self->members[s].index[end++] = list->nodes[m];
+        for (int64_t m = 0; m < list->count; m++) {
+            const uint32_t member = list->nodes[m];
+            if (s == KITH_LIST_INSTITUTIONS)
+                self->members[s].index[end++] = member;
+            else if (!kith_paper_is_later(&self->graph, member, paper))
+                self->members[s].index[end++] = kith_subset_place(
+                    &self->reach.sketched, kith_paper_vector_row(&self->graph, member));
+        }
         self->members[s].end[i] = end;
     }
 }
@@ -122,7 +128,7 @@ static kith_status feed_sketches(const paper_inputs *self, kith_tensor *input, i
 {
     kith_device *device = self->setting->device;
     KITH_TRY(KITH_RUN(device, clear, &input->sparse));
-    for (int s = 0; s < count; s++)
+    for (int s = 0; codes.data && s < count; s++)
         KITH_TRY(KITH_RUN(device, sketch,
                           &(kith_sketch){.out = input->sparse,
                                          .first_column = s * (codes.cols << bits),
@@ -133,15 +139,31 @@ static kith_status feed_sketches(const paper_inputs *self, kith_tensor *input, i
     return KITH_OK;
 }
 
+/* A stored member's weights are loaded after it is selected, so this waits for its first batch. A
+ * model of bytes comes packed. */
+static kith_status pack_weights(paper_inputs *self)
+{
+    const kith_net *net = self->net;
+    if (self->packed || net->trainable || net->twin || !kith_scores_whole(net->device))
+        return KITH_OK;
+    self->packed = true;
+    if (json_is_true(json_object_get(self->setting->archive->about, "int8"))) return KITH_OK;
+    for (kith_parameter *p = net->parameters; p; p = p->next)
+        if (p->dense_input && p->value.rows * p->value.cols >= KITH_LARGE_LAYER)
+            KITH_TRY(kith_panels_pack(self->member_arena, p->value, KITH_I16, &p->panels));
+    return KITH_OK;
+}
+
 static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t key)
 {
     paper_inputs *self = (paper_inputs *)feeder;
     const int64_t count = self->staging.rows;
     (void)key;
+    KITH_TRY(pack_weights(self));
     KITH_TRY(make_room(self, examples, count));
 #pragma omp parallel for schedule(dynamic, 4)
     for (int64_t i = 0; i < count; i++)
-        build_row(self, i, examples[i], &self->lists[omp_get_thread_num()]);
+        build_row(self, i, examples[i], &self->reach.lists[omp_get_thread_num()]);
 
     KITH_TRY(feed_sketches(self, self->paper_sketches, KITH_LIST_C, paper_sketch_count(self),
                            self->codes.papers, kith_sketch_of(self->setting->recipe).bits));
@@ -150,8 +172,10 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
                                self->codes.institutions, KITH_INSTITUTION_BITS));
 
     const int64_t vector = self->codes.vectors.cols, early = early_width(self);
-    KITH_TRY(kith_matrix_gather(kith_columns(self->early->value, 0, vector), self->codes.vectors,
-                                self->vector_rows));
+    const kith_matrix own = kith_columns(self->early->value, 0, vector);
+    KITH_TRY(self->graph.left_out & KITH_OWN_VECTOR
+                 ? kith_matrix_zero(own)
+                 : kith_matrix_gather(own, self->codes.vectors, self->vector_rows));
     KITH_TRY(kith_matrix_assign(kith_columns(self->early->value, vector, early),
                                 kith_columns(self->staging, 0, early)));
     return kith_matrix_assign(self->late->value,
@@ -166,12 +190,14 @@ static kith_status select_member(kith_inputs *inputs, int member, uint32_t *trai
     const kith_setting *setting = self->setting;
     const uint64_t key = kith_random(kith_recipe_key(setting->recipe, "halves"), (uint64_t)member);
     self->halves = (kith_folds){HALVES, key, .others_join_first = true};
+    self->packed = false;
     kith_arena_clear(self->member_arena);
     for (int half = 0; half < (train ? 1 : HALVES); half++) {
+        KITH_SCRATCH(scratch);
         kith_round round;
-        KITH_TRY(kith_view_round(self->member_arena, &self->view, &self->halves, half, &round));
+        KITH_TRY(kith_view_round(&scratch, &self->view, &self->halves, half, &round));
         if (round.count)
-            KITH_TRY(kith_paper_propagate(self->member_arena, setting->device, &self->graph,
+            KITH_TRY(kith_paper_propagate(self->member_arena, &self->graph, &self->reach,
                                           &round.labels, &self->labels[half]));
     }
     if (!train) return KITH_OK;
@@ -217,8 +243,10 @@ kith_status kith_paper_open(kith_arena *arena, const kith_setting *setting, cons
     *out = &self->inputs;
     KITH_TRY(kith_arena_child(arena, &self->member_arena));
     KITH_TRY(kith_view_open(arena, setting->survey, nodes, 0, count, &self->view));
-    KITH_TRY(kith_paper_graph_of(arena, &self->view, &self->graph));
-    KITH_TRY(kith_paper_codes_of(arena, setting, &self->graph, &self->codes));
-    KITH_TRY(kith_paper_lists_new(arena, &self->graph, omp_get_max_threads(), &self->lists));
+    KITH_TRY(kith_paper_graph_of(arena, &self->view, setting->recipe, &self->graph));
+    KITH_TRY(kith_paper_reach_of(arena, &self->graph, &self->reach));
+    KITH_TRY(kith_paper_foresee_scoring(setting, &self->graph, &self->reach));
+    KITH_TRY(
+        kith_paper_codes_of(arena, setting, &self->graph, &self->reach.sketched, &self->codes));
     return name_blocks(self);
 }

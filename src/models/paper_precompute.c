@@ -1,11 +1,14 @@
-/* What the paper's system computes ahead of training: codes, and propagated labels. */
+/* What the paper's system computes ahead of training: the roles of the relations, vectors and
+ * planes. */
 #include "base/job.h"
 #include "base/random.h"
 #include "features/cleora.h"
 #include "features/encoder.h"
 #include "models/paper.h"
 
-enum { CLEORA_WIDTH = 512, CLEORA_ITERATIONS = 3, LARGEST_CLIQUE = 20, FITTED_ITEMS = 1 << 16 };
+#include <string.h>
+
+enum { CLEORA_ITERATIONS = 3, LARGEST_CLIQUE = 20 };
 
 static const kith_sketch_shape institution_shape = {KITH_INSTITUTION_DEPTH, KITH_INSTITUTION_BITS};
 
@@ -20,15 +23,48 @@ static kith_way find_way(const kith_view *view, int from, bool to_itself)
     return -1;
 }
 
-kith_status kith_paper_graph_of(kith_arena *arena, const kith_view *view, kith_paper_graph *out)
+static kith_status read_left_out(const char *text, unsigned *out)
 {
-    int64_t most = 0;
-    uint64_t *zeros;
-    for (int t = 0; t < view->type_count; t++) most = kith_max(most, view->types[t].count);
-    KITH_TRY(KITH_ALLOC(arena, &zeros, most + 1));
-    const kith_csr none = {.rows = most, .offset = zeros, .index = (const uint32_t *)zeros};
-    const kith_route missing = {&none, &none, -1, -1, false};
+    static const char *const groups[] = {"sketches", "vector",      "institutions",
+                                         "labels",   "propagation", "scalars"};
+    for (const char *word = text; word; word = *word ? word + 1 : NULL) {
+        const size_t length = strcspn(word, ",");
+        int g = 0;
+        while (g < KITH_COUNT(groups) &&
+               (strlen(groups[g]) != length || strncmp(groups[g], word, length) != 0))
+            g++;
+        if (g == KITH_COUNT(groups))
+            return kith_fail(KITH_EUSAGE,
+                             "--leave-out takes sketches, vector, institutions, labels, "
+                             "propagation or scalars, not '%.*s'",
+                             (int)length, word);
+        *out |= 1U << g;
+        word += length;
+    }
+    return KITH_OK;
+}
 
+/* The missing relations share one array of zeros. */
+static kith_status fill_missing(kith_arena *arena, kith_paper_graph *graph)
+{
+    const kith_view *view = graph->view;
+    kith_csr *const all[] = {&graph->cites, &graph->cited_by, &graph->written_by, &graph->writes,
+                             &graph->affiliated};
+    const int64_t rows = kith_max(view->types[view->target].count, graph->writes.rows);
+    uint64_t *zeros = NULL;
+    for (int i = 0; i < KITH_COUNT(all); i++) {
+        if (all[i]->offset) continue;
+        if (!zeros) KITH_TRY(KITH_ALLOC(arena, &zeros, rows + 1));
+        *all[i] = (kith_csr){.rows = rows, .offset = zeros, .index = (const uint32_t *)zeros};
+    }
+    return KITH_OK;
+}
+
+kith_status kith_paper_graph_of(kith_arena *arena, const kith_view *view,
+                                const kith_options *recipe, kith_paper_graph *out)
+{
+    const kith_csr none = {0};
+    const kith_route missing = {&none, &none, -1, -1, false};
     const kith_way citation = find_way(view, view->target, true);
     const kith_way authorship = find_way(view, view->target, false);
     const kith_route cites = citation < 0 ? missing : kith_route_of(view, citation);
@@ -46,8 +82,10 @@ kith_status kith_paper_graph_of(kith_arena *arena, const kith_view *view, kith_p
         .written_by = *written.edges,
         .writes = *written.reverse,
         .affiliated = *belongs.edges,
+        .mutual = citation >= 0 && view->relations[citation / 2].undirected,
     };
-    return KITH_OK;
+    KITH_TRY(read_left_out(kith_option_text(recipe, "leave-out"), &out->left_out));
+    return fill_missing(arena, out);
 }
 
 /* Appends an author's distinct institutions, sampled down where they are many. */
@@ -71,11 +109,17 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     uint64_t *offset;
     uint32_t *index;
     uint64_t *line_keys;
-    int64_t lines = 0;
-    KITH_TRY(KITH_ALLOC(arena, &line_keys, graph->affiliated.rows));
-    KITH_TRY(KITH_ALLOC(arena, &offset, graph->affiliated.rows + 1));
-    KITH_TRY(KITH_ALLOC(arena, &index, kith_csr_entries(&graph->affiliated)));
+    int64_t lines = 0, most_lines = 0, entries = 0;
     for (int64_t author = 0; author < graph->affiliated.rows; author++) {
+        const int64_t degree = kith_csr_degree(&graph->affiliated, author);
+        most_lines += degree > 1;
+        entries += degree > 1 ? degree : 0;
+    }
+    KITH_TRY(KITH_ALLOC(arena, &line_keys, most_lines));
+    KITH_TRY(KITH_ALLOC(arena, &offset, most_lines + 1));
+    KITH_TRY(KITH_ALLOC(arena, &index, entries));
+    for (int64_t author = 0; author < graph->affiliated.rows; author++) {
+        if (kith_csr_degree(&graph->affiliated, author) < 2) continue;
         offset[lines + 1] = offset[lines] + add_clique(graph, author, key, index + offset[lines]);
         line_keys[lines] = graph->view->types[graph->authors].keys[author];
         lines += offset[lines + 1] > offset[lines];
@@ -88,10 +132,10 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     KITH_TRY((stars ? kith_walk_stars : kith_walk_cliques)(arena, &cliques, &walk));
     /* An institution in no clique keeps its starting vector, and so its identity. */
     walk.stay = 1e-9F;
-    KITH_TRY(kith_matrix_new(arena, setting->device, walk.step.edges.rows, CLEORA_WIDTH, KITH_F32,
-                             vectors));
-    KITH_TRY(
-        kith_matrix_new(arena, setting->device, vectors->rows, CLEORA_WIDTH, KITH_F32, &spare));
+    KITH_TRY(kith_matrix_new(arena, setting->device, walk.step.edges.rows, KITH_INSTITUTION_WIDTH,
+                             KITH_F32, vectors));
+    KITH_TRY(kith_matrix_new(arena, setting->device, vectors->rows, KITH_INSTITUTION_WIDTH,
+                             KITH_F32, &spare));
     KITH_TRY(KITH_RUN(setting->device, randomise, kith_rows(*vectors, 0, institutions->count), key,
                       institutions->keys, 1));
     if (stars)
@@ -102,39 +146,39 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     return KITH_OK;
 }
 
-static bool has_embedding(const kith_node_type *papers)
+const kith_column *kith_paper_embedding(const kith_view *view)
 {
-    return papers->column_count == 1 && papers->columns[0].kind == KITH_COLUMN_DENSE;
+    const kith_node_type *papers = view->types[view->target].stored;
+    const bool lone = papers->column_count == 1 && papers->columns[0].kind == KITH_COLUMN_DENSE;
+    return lone ? papers->columns : NULL;
 }
 
-/* A lone vector column plays the part of RoBERTa as it is. Other features stand in through their
- * content, and with no features Cleora vectors do. */
+/* Other features stand in for an embedding through their content, and with no features Cleora
+ * vectors do. */
 static kith_status paper_vectors(kith_arena *arena, const kith_setting *setting,
-                                 const kith_view *view, kith_paper_codes *out)
+                                 const kith_view *view, kith_matrix *out)
 {
     KITH_SCRATCH(scratch);
     const kith_view_type *papers = &view->types[view->target];
     const kith_node_type *stored = papers->stored;
-    out->vector_rows = papers->rows;
-    if (has_embedding(stored)) {
-        const kith_column *column = stored->columns;
-        out->vectors = kith_host_matrix(column->dense, column->dtype, stored->count, column->width);
+    const kith_column *column = kith_paper_embedding(view);
+    if (column) {
+        *out = kith_host_matrix(column->dense, column->dtype, stored->count, column->width);
         return KITH_OK;
     }
     if (stored->column_count) {
         kith_encoder encoder;
         KITH_TRY(kith_encoder_load(&scratch, setting->device, setting->archive, stored,
                                    view->target, &encoder));
-        return kith_encode_content(arena, setting->device, &encoder, &out->vectors);
+        return kith_encode_content(arena, setting->device, &encoder, out);
     }
     kith_merged merged;
     KITH_TRY(kith_merge(&scratch, view, NULL, &merged));
     KITH_TRY(kith_cleora_of_view(arena, setting->device, view, &merged,
                                  kith_option_integer(setting->recipe, "content-width"),
                                  CLEORA_ITERATIONS, kith_recipe_key(setting->recipe, "cleora"),
-                                 &out->vectors));
-    out->vectors = kith_rows(out->vectors, merged.first[view->target], papers->count);
-    out->vector_rows = NULL;
+                                 out));
+    *out = kith_rows(*out, merged.first[view->target], papers->count);
     return KITH_OK;
 }
 
@@ -144,102 +188,46 @@ kith_status kith_paper_fit_codes(const kith_setting *setting, const kith_paper_g
     const kith_view *view = graph->view;
     const kith_node_type *papers = view->types[view->target].stored;
     const kith_options *recipe = setting->recipe;
-    if (papers->column_count && !has_embedding(papers))
+    if (papers->column_count && !kith_paper_embedding(view))
         KITH_TRY(kith_encoder_fit(setting->device, view, view->target,
                                   kith_option_integer(recipe, "content-width"),
                                   kith_recipe_key(recipe, "content"), setting->archive));
 
-    kith_paper_codes sources;
+    kith_matrix vectors;
     uint32_t *sample;
     int64_t count;
-    KITH_TRY(paper_vectors(&scratch, setting, view, &sources));
-    KITH_TRY(kith_sample_nodes(&scratch, view, view->target, FITTED_ITEMS, &sample, &count));
-    for (int64_t i = 0; i < count; i++)
-        sample[i] = (uint32_t)kith_row_at(sources.vector_rows, sample[i]);
-    KITH_TRY(kith_emde_fit(setting->device, sources.vectors, sample, count, kith_sketch_of(recipe),
+    KITH_TRY(paper_vectors(&scratch, setting, view, &vectors));
+    KITH_TRY(kith_sample_nodes(&scratch, view, view->target, KITH_FITTED_ITEMS, &sample, &count));
+    for (int64_t i = 0; i < count; i++) sample[i] = kith_paper_vector_row(graph, sample[i]);
+    KITH_TRY(kith_emde_fit(setting->device, vectors, sample, count, kith_sketch_of(recipe),
                            kith_recipe_key(recipe, "paper planes"), setting->archive, "papers"));
     if (graph->institutions < 0) return KITH_OK;
 
-    kith_matrix vectors;
+    kith_arena_clear(&scratch);
     KITH_TRY(embed_institutions(&scratch, setting, graph, &vectors));
-    KITH_TRY(kith_sample_nodes(&scratch, view, graph->institutions, FITTED_ITEMS, &sample, &count));
+    KITH_TRY(
+        kith_sample_nodes(&scratch, view, graph->institutions, KITH_FITTED_ITEMS, &sample, &count));
     return kith_emde_fit(setting->device, vectors, sample, count, institution_shape,
                          kith_recipe_key(recipe, "institution planes"), setting->archive,
                          "institutions");
 }
 
 kith_status kith_paper_codes_of(kith_arena *arena, const kith_setting *setting,
-                                const kith_paper_graph *graph, kith_paper_codes *out)
+                                const kith_paper_graph *graph, const kith_subset *sketched,
+                                kith_paper_codes *out)
 {
     KITH_SCRATCH(scratch);
-    const kith_view *view = graph->view;
+    const kith_column *column = kith_paper_embedding(graph->view);
     *out = (kith_paper_codes){0};
-    KITH_TRY(kith_progress("coding vectors", 0, 0));
-    KITH_TRY(paper_vectors(arena, setting, view, out));
-    KITH_TRY(kith_emde_encode(arena, setting->device, setting->archive, "papers",
-                              kith_sketch_of(setting->recipe), out->vectors, out->vector_rows,
-                              view->types[view->target].count, &out->papers));
-    if (graph->institutions < 0) return KITH_OK;
+    KITH_TRY(paper_vectors(arena, setting, graph->view, &out->vectors));
+    if (!(graph->left_out & KITH_SKETCHES))
+        KITH_TRY(kith_paper_encode(arena, setting, out->vectors, column ? column->fingerprint : 0,
+                                   sketched, &out->papers));
+    if (graph->institutions < 0 || graph->left_out & KITH_INSTITUTION_SKETCH) return KITH_OK;
 
+    KITH_TRY(kith_progress("coding institutions", 0, 0));
     kith_matrix vectors;
     KITH_TRY(embed_institutions(&scratch, setting, graph, &vectors));
     return kith_emde_encode(arena, setting->device, setting->archive, "institutions",
                             institution_shape, vectors, NULL, vectors.rows, &out->institutions);
-}
-
-/* Papers start one-hot, and authors as the unit histogram of their papers. */
-static kith_status seed(const kith_paper_graph *graph, const kith_csr *half, const int64_t *first,
-                        kith_matrix y)
-{
-    const kith_sparse labels = kith_sparse_of(half);
-    const kith_matrix papers = kith_rows(y, first[graph->view->target], half->rows);
-    KITH_TRY(KITH_RUN(y.device, densify, papers, &labels, NULL));
-    if (graph->authors < 0) return KITH_OK;
-    kith_step writes = {.edges = graph->writes};
-    writes.edges.value = NULL;
-    return kith_propagate(&writes, (kith_hop){.unit_rows = true}, papers,
-                          kith_rows(y, first[graph->authors], writes.edges.rows));
-}
-
-kith_status kith_paper_propagate(kith_arena *arena, kith_device *device,
-                                 const kith_paper_graph *graph, const kith_csr *half,
-                                 kith_paper_labels *out)
-{
-    KITH_SCRATCH(scratch);
-    const kith_view *view = graph->view;
-    bool *chosen;
-    kith_merged merged;
-    KITH_TRY(kith_progress("propagating", 0, 0));
-    KITH_TRY(KITH_ALLOC(&scratch, &chosen, view->relation_count));
-    for (int r = 0; r < view->relation_count; r++)
-        chosen[r] = r == graph->citation_relation || r == graph->authorship_relation;
-    KITH_TRY(kith_merge(&scratch, view, chosen, &merged));
-    merged.edges.value = NULL;
-
-    const int64_t nodes = merged.edges.rows;
-    const kith_step step = {.edges = merged.edges};
-    kith_matrix y, between;
-    KITH_TRY(kith_matrix_new(&scratch, device, nodes, half->cols, device->precision, &y));
-    KITH_TRY(kith_matrix_new(&scratch, device, nodes, half->cols, device->precision, &between));
-    KITH_TRY(seed(graph, half, merged.first, y));
-    KITH_TRY(kith_propagate(&step, (kith_hop){.unit_rows = true}, y, between));
-    KITH_TRY(kith_propagate(&step, (kith_hop){0}, between, y));
-    kith_release(&scratch, between.data);
-
-    /* A row's length is its mass before scaling, over its mass after. */
-    float *lengths, *after;
-    uint16_t *unit;
-    int64_t *first;
-    KITH_TRY(KITH_ALLOC(arena, &lengths, nodes));
-    KITH_TRY(KITH_ALLOC(&scratch, &after, nodes));
-    KITH_TRY(KITH_ALLOC(arena, &unit, nodes * half->cols));
-    KITH_TRY(KITH_ALLOC(arena, &first, view->type_count));
-    KITH_TRY(KITH_RUN(device, unit_rows,
-                      &(kith_unit_rows){y, y, .count = nodes, .length = 1, .masses = lengths}));
-    KITH_TRY(KITH_RUN(device, unit_rows,
-                      &(kith_unit_rows){y, y, .count = nodes, .length = 1, .masses = after}));
-    for (int64_t i = 0; i < nodes; i++) lengths[i] = after[i] > 0 ? lengths[i] / after[i] : 0;
-    for (int t = 0; t < view->type_count; t++) first[t] = merged.first[t];
-    *out = (kith_paper_labels){*half, unit, lengths, first};
-    return kith_matrix_assign(kith_host_matrix(unit, KITH_BF16, nodes, half->cols), y);
 }

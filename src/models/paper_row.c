@@ -17,7 +17,7 @@ typedef enum {
 } block_kind;
 
 /* Three counts, then fifteen lengths, then three more numbers. */
-enum { SCALARS = 21, NO_SCALAR = 0, SCALES = 8, FIRST_SCALE = -1, LISTS_AHEAD = 6 };
+enum { SCALARS = 21, NO_SCALAR = 0, SCALES = 8, FIRST_SCALE = -1, CHOSEN_TOGETHER = 128 };
 
 static const struct {
     const char *name;
@@ -78,38 +78,30 @@ static double age_of(const reader *r, uint32_t other)
 static void add_known(const reader *r, const kith_list *list, const float *weights, double oldest,
                       float *block)
 {
-    const kith_csr *half = &r->labels->labels;
     for (int64_t i = 0; i < list->count; i++) {
-        const uint32_t other = list->nodes[i], *classes = half->index + half->offset[other];
-        const int64_t count =
-            r->periods ? kith_view_earlier_label(r->graph->view, other, r->paper, &classes)
-                       : kith_csr_degree(half, other);
+        const uint32_t other = list->nodes[i], *classes;
+        const float weight = weights ? weights[i] : 1;
+        if (!r->periods) {
+            kith_class_rows_add(&r->labels->known, &other, 1, weight, block);
+            continue;
+        }
+        const int64_t count = kith_view_earlier_label(r->graph->view, other, r->paper, &classes);
         for (int64_t j = 0; j < count && age_of(r, other) <= oldest; j++)
-            block[classes[j]] += weights ? weights[i] : 1;
+            block[classes[j]] += weight;
     }
-}
-
-static const uint16_t *unit_row(const reader *r, int type, uint32_t node)
-{
-    return r->labels->unit + (r->labels->first[type] + node) * r->labels->labels.cols;
-}
-
-static void add_unit_row(const reader *r, int type, uint32_t node, float scale,
-                         float *restrict block)
-{
-    const uint16_t *row = unit_row(r, type, node);
-    for (int64_t c = 0; c < r->labels->labels.cols; c++) block[c] += scale * kith_from_bf16(row[c]);
 }
 
 static void add_propagated(const reader *r, const kith_list *list, bool same_year, float *block)
 {
-    const int papers = r->graph->view->target;
-    for (int64_t i = 0; i < list->count; i++) {
-        for (int64_t c = 0;
-             !same_year && i + LISTS_AHEAD < list->count && c < r->labels->labels.cols; c += 32)
-            __builtin_prefetch(unit_row(r, papers, list->nodes[i + LISTS_AHEAD]) + c);
-        const double age = age_of(r, list->nodes[i]);
-        if (same_year ? age == 0 : age > 0) add_unit_row(r, papers, list->nodes[i], 1, block);
+    for (int64_t i = 0; i < list->count;) {
+        uint32_t chosen[CHOSEN_TOGETHER];
+        int count = 0;
+        for (; i < list->count && count < CHOSEN_TOGETHER; i++) {
+            const double age = age_of(r, list->nodes[i]);
+            chosen[count] = list->nodes[i];
+            count += same_year ? age == 0 : age > 0;
+        }
+        kith_class_rows_add(&r->labels->papers, chosen, count, 1, block);
     }
 }
 
@@ -117,8 +109,10 @@ static void sum_block(const reader *r, const kith_paper_lists *lists, int index,
 {
     const kith_list *list = &lists->list[blocks[index].list];
     const kith_csr *written_by = &r->graph->written_by;
-    const int papers = r->graph->view->target;
-    switch (blocks[index].kind) {
+    const kith_class_rows *papers = &r->labels->papers;
+    const block_kind kind = blocks[index].kind;
+    if (r->graph->left_out & (kind <= WEIGHTED ? KITH_KNOWN_LABELS : KITH_PROPAGATION)) return;
+    switch (kind) {
     case KNOWN: add_known(r, list, NULL, INFINITY, block); break;
     case LAST_ONE: add_known(r, list, NULL, 1, block); break;
     case LAST_TWO: add_known(r, list, NULL, 2, block); break;
@@ -127,12 +121,11 @@ static void sum_block(const reader *r, const kith_paper_lists *lists, int index,
     case SAME_YEAR: add_propagated(r, list, true, block); break;
     case OWN:
     case OWN_L1:
-        add_unit_row(r, papers, r->paper, r->labels->lengths[r->labels->first[papers] + r->paper],
-                     block);
+        kith_class_rows_add(papers, &r->paper, 1, kith_class_row_length(papers, r->paper), block);
         break;
     case AUTHORS:
-        for (uint64_t e = written_by->offset[r->paper]; e < written_by->offset[r->paper + 1]; e++)
-            add_unit_row(r, r->graph->authors, written_by->index[e], 1, block);
+        kith_class_rows_add(&r->labels->authors, written_by->index + written_by->offset[r->paper],
+                            kith_csr_degree(written_by, r->paper), 1, block);
         break;
     }
 }
@@ -155,7 +148,7 @@ void kith_paper_row(const kith_paper_graph *graph, const kith_paper_labels *labe
                     const kith_paper_lists *lists, uint32_t paper, float *row)
 {
     const reader r = {graph, labels, graph->view->types[graph->view->target].periods, paper};
-    const int64_t classes = labels->labels.cols;
+    const int64_t classes = graph->view->classes;
     const bool dated = r.periods && r.periods[paper] != KITH_UNDATED;
     double scalars[SCALARS] = {
         (double)lists->list[KITH_LIST_A].count,
@@ -172,7 +165,10 @@ void kith_paper_row(const kith_paper_graph *graph, const kith_paper_labels *labe
         const float length = normalise(block, classes, blocks[i].kind == OWN_L1);
         if (blocks[i].scalar != NO_SCALAR) scalars[blocks[i].scalar] = length;
     }
-    for (int64_t i = 0; i < SCALARS; i++)
-        kith_fourier(scalars[i], FIRST_SCALE, SCALES,
-                     row + KITH_PAPER_EARLY_BLOCKS * classes + i * 2 * SCALES);
+    float *encoded = row + KITH_PAPER_EARLY_BLOCKS * classes;
+    if (graph->left_out & KITH_SCALARS)
+        memset(encoded, 0, KITH_PAPER_SCALAR_WIDTH * sizeof *encoded);
+    else
+        for (int64_t i = 0; i < SCALARS; i++)
+            kith_fourier(scalars[i], FIRST_SCALE, SCALES, encoded + i * 2 * SCALES);
 }

@@ -76,6 +76,10 @@ const kith_option kith_family_options[] = {
     KITH_INTEGER("sketch-bits", 1, 8, "sketch: planes in each partition"),
     KITH_CHOICE("expansion", NULL, "clique|star",
                 "sketch: how Cleora joins the institutions of an author"),
+    KITH_TEXT("leave-out", "GROUP,...",
+              "sketch --preset paper: inputs to keep at zero, of sketches, vector, institutions, "
+              "labels, propagation and scalars"),
+    KITH_CHOICE("order", NULL, "date|random", "sketch --preset paper: of each epoch's papers"),
     {0},
 };
 
