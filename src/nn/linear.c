@@ -17,6 +17,22 @@ typedef struct {
     linear_part parts[];
 } linear;
 
+/* The kernel reads all of its weights for every few rows, so it gets bands that stay in the cache.
+ * It rounds spans of this many inputs apart anyway. */
+static kith_status apply_in_bands(kith_device *device, kith_matrix y, kith_matrix x,
+                                  const kith_panels *all)
+{
+    enum { BAND_INPUTS = 1024 };
+    const int64_t per_word = 4 / (int64_t)kith_dtype_bytes(all->dtype);
+    for (int64_t first = 0; first < all->inputs; first += BAND_INPUTS) {
+        kith_panels band = *all;
+        band.inputs = kith_min(BAND_INPUTS, all->inputs - first);
+        band.words += first / per_word * KITH_PANEL;
+        KITH_TRY(KITH_RUN(device, apply, y, kith_columns(x, first, band.inputs), &band));
+    }
+    return KITH_OK;
+}
+
 /* Dense parts go first, so that the first product can write the bias. */
 static kith_status linear_forward(kith_net *net, kith_op *op)
 {
@@ -41,7 +57,7 @@ static kith_status linear_forward(kith_net *net, kith_op *op)
         if (part->x->is_sparse)
             KITH_TRY(KITH_RUN(net->device, project, y, &part->x->sparse, part->weight->operand));
         if (part->weight->panels.words)
-            KITH_TRY(KITH_RUN(net->device, apply, y, part->x->value, &part->weight->panels));
+            KITH_TRY(apply_in_bands(net->device, y, part->x->value, &part->weight->panels));
     }
     return KITH_OK;
 }
