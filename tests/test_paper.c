@@ -448,6 +448,55 @@ TEST(star_expansion_is_recorded_and_changes_the_model)
     assert_fails(run("train graph -o model --expansion star"), KITH_EUSAGE, "--expansion");
 }
 
+TEST(each_group_can_be_left_out)
+{
+    static const char *const groups[] = {"sketches", "vector",      "institutions",
+                                         "labels",   "propagation", "scalars"};
+    const chances *seen[KITH_COUNT(groups) + 1];
+    world_import(world_new(), "graph");
+    assert_ok(run("train graph -o model " SMALL_PAPER));
+    seen[0] = predict_chances("model", "graph");
+    for (int g = 0; g < KITH_COUNT(groups); g++) {
+        assert_ok(run("train graph -o model --leave-out %s " SMALL_PAPER, groups[g]));
+        assert_string_equal(reported_text("recipe.leave-out"), groups[g]);
+        seen[g + 1] = predict_chances("model", "graph");
+        for (int other = 0; other <= g; other++)
+            assert_true(largest_change(seen[other], seen[g + 1], 0, PAPERS) > 1e-4);
+    }
+    assert_fails(run("train graph -o model --leave-out vector,label " SMALL_PAPER), KITH_EUSAGE,
+                 "not 'label'");
+    assert_fails(run("train graph -o model --leave-out vector"), KITH_EUSAGE, "--leave-out");
+}
+
+TEST(what_is_left_out_has_no_say)
+{
+    world *w = world_new();
+    world_import(w, "graph");
+    assert_ok(run("train graph -o blind --leave-out sketches,vector " SMALL_PAPER));
+    assert_ok(run("train graph -o unlabelled --leave-out labels,propagation " SMALL_PAPER));
+    const chances *blind = predict_chances("blind", "graph");
+    for (int p = 0; p < PAPERS; p++) w->papers[p].noise += PAPERS;
+    world_import(w, "graph");
+    assert_near(largest_change(blind, predict_chances("blind", "graph"), 0, PAPERS), 0, 0);
+
+    const chances *unlabelled = predict_chances("unlabelled", "graph");
+    for (int p = 0; p < PAPERS; p++) w->papers[p].label = (w->papers[p].label + 1) % TOPICS;
+    world_import(w, "graph");
+    assert_near(largest_change(unlabelled, predict_chances("unlabelled", "graph"), 0, PAPERS), 0,
+                0);
+}
+
+TEST(random_order_is_recorded_and_changes_the_model)
+{
+    world_import(world_new(), "graph");
+    assert_ok(run("train graph -o dated " SMALL_PAPER));
+    assert_string_equal(reported_text("recipe.order"), "date");
+    assert_ok(run("train graph -o shuffled --order random " SMALL_PAPER));
+    assert_string_equal(reported_text("recipe.order"), "random");
+    assert_true(largest_change(predict_chances("dated", "graph"),
+                               predict_chances("shuffled", "graph"), 0, PAPERS) > 1e-4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -459,6 +508,9 @@ int main(void)
         CASE(sketches_leave_out_later_papers_and_keep_those_of_the_same_year),
         CASE(the_institution_sketch_is_live),
         CASE(star_expansion_is_recorded_and_changes_the_model),
+        CASE(each_group_can_be_left_out),
+        CASE(what_is_left_out_has_no_say),
+        CASE(random_order_is_recorded_and_changes_the_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,7 +8,7 @@ enum {
     CLOSEST_PAPERS = 10,
     MOST_CA = 100,
     MOST_AA = 300,
-    FIRST_ROOM = 512,
+    FIRST_ROOM = MOST_AA,
     POOL = KITH_LIST_COUNT
 };
 
