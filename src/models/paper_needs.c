@@ -60,11 +60,11 @@ static walks walks_of(const kith_paper_graph *graph)
     return (walks){(anywhere + coauthored) / (double)papers, coauthored / (double)papers};
 }
 
-/* A row of Y has an offset, a length, and an entry for each class that its walks meet. Hubs are on
- * most walks, and repeat their classes. */
+/* A row of Y has an offset, a length, and an entry for each class that its walks meet. The papers that
+ * lists reach have about twice the mean walks, and half of the labels spread. */
 static double row_bytes(const kith_paper_graph *graph, walks w, double labelled)
 {
-    const double met = w.anywhere * labelled / 2 / paper_count(graph);
+    const double met = w.anywhere * labelled / paper_count(graph);
     const double most = (double)graph->view->classes / 2;
     return graph->left_out & KITH_PROPAGATION ? 0 : 4 * (2 + most * met / (most + met));
 }
@@ -81,6 +81,17 @@ static double vector_bytes(const kith_paper_graph *graph, sizes s)
     return kith_paper_embedding(graph->view) ? 0 : 4 * s.vector * paper_count(graph);
 }
 
+/* Two matrices, in which a star has a row for each author of several institutions. */
+static double cleora_bytes(const kith_options *recipe, const kith_paper_graph *graph)
+{
+    if (graph->institutions < 0) return 0;
+    const bool stars = kith_option_is(recipe, "expansion", "star");
+    int64_t rows = graph->affiliated.cols;
+    for (int64_t a = 0; stars && a < graph->affiliated.rows; a++)
+        rows += kith_csr_degree(&graph->affiliated, a) > 1;
+    return 8.0 * KITH_INSTITUTION_WIDTH * (double)rows;
+}
+
 /* The lists are not known yet, so what hangs on them is a guess, and counts half in the least. */
 kith_status kith_paper_foresee_training(const kith_setting *setting, const kith_paper_graph *graph,
                                         int64_t labelled)
@@ -95,9 +106,9 @@ kith_status kith_paper_foresee_training(const kith_setting *setting, const kith_
     const double members = kith_recipe_members(recipe), model = 4 * s.weights;
 
     const double cited = (double)kith_csr_entries(&graph->cites) / papers;
-    const double codes = shape.depth * reached(graph, asked * (cited + w.coauthored));
+    const double codes = shape.depth * reached(graph, asked * (cited + w.coauthored / 2));
     const double y =
-        row_bytes(graph, w, asked) * reached(graph, asked * (cited * (cited + 10) + w.coauthored));
+        row_bytes(graph, w, asked) * reached(graph, asked * (cited * cited + w.coauthored));
 
     /* The weights, their copy in bf16 and two moments; and the sketches both ways round. */
     const double state = model + 2 * item * s.weights;
@@ -105,13 +116,24 @@ kith_status kith_paper_foresee_training(const kith_setting *setting, const kith_
         state + (item == 2 ? 2 * s.weights : 0) + 4 * s.dense_weights +
         batch * (16 * s.sparse_inputs + (4 + item) * s.dense_inputs + item * s.activations) +
         fmin((members - 1) * model, 256 << 20);
-    const double fitting =
-        4 * fmin(papers, KITH_FITTED_ITEMS) * (s.vector + 2 * shape.depth * shape.bits) +
-        4 * papers;
+    const double sample =
+        4 * fmin(papers, KITH_FITTED_ITEMS) * (s.vector + 2 * shape.depth * shape.bits);
+    const double fitting = fmax(sample + 4 * papers, codes / 2 + cleora_bytes(recipe, graph));
     const double fixed = vector_bytes(graph, s);
     return kith_job_foresee((kith_needs){fixed + fmax(fitting, training + (codes + y) / 2),
                                          fixed + fmax(fitting, training + codes + y),
                                          members * model + 2 * state + codes});
+}
+
+/* Only training nodes read the second propagation. */
+static int halves_read(const kith_setting *setting, const kith_view *view)
+{
+    const kith_folds halves = {2, .others_join_first = true};
+    for (int64_t i = 0; i < view->count; i++) {
+        const int64_t row = kith_row_at(view->types[view->target].rows, view->nodes[i]);
+        if (kith_survey_round(setting->survey, &halves, (uint32_t)row)) return 2;
+    }
+    return 1;
 }
 
 kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_paper_graph *graph,
@@ -123,7 +145,7 @@ kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_p
     const sizes s = sizes_of(setting->recipe, graph);
     const double labelled = json_number_value(json_object_get(about, "training_nodes"));
     const double codes = kith_sketch_of(setting->recipe).depth * (double)reach->sketched.count;
-    const double y = row_bytes(graph, walks_of(graph), labelled) *
+    const double y = halves_read(setting, graph->view) * row_bytes(graph, walks_of(graph), labelled) *
                      (double)(reach->papers.count + reach->authors.count);
 
     /* A shard is mapped while it is copied into the net. */
@@ -132,9 +154,10 @@ kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_p
     const double copies = device->precision == KITH_BF16 ? 2 * s.weights
                           : kith_scores_whole(device)    ? 2 * s.dense_weights
                                                          : 0;
-    const double fixed =
-        vector_bytes(graph, s) + codes + 4 * s.weights + copies + shard +
-        SCORING_BATCH * (8 * s.sparse_inputs + 8 * s.dense_inputs + s.activations) +
-        4 * (double)(graph->view->count * graph->view->classes);
-    return kith_job_foresee((kith_needs){fixed + y / 2, fixed + y, 0});
+    const double scoring = 4 * s.weights + copies + shard +
+                           SCORING_BATCH * (8 * s.sparse_inputs + 8 * s.dense_inputs + s.activations) +
+                           4 * (double)(graph->view->count * graph->view->classes);
+    const double fixed = vector_bytes(graph, s) + codes, cleora = cleora_bytes(setting->recipe, graph);
+    return kith_job_foresee(
+        (kith_needs){fixed + fmax(cleora, scoring + y / 2), fixed + fmax(cleora, scoring + y), 0});
 }
