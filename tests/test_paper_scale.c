@@ -127,7 +127,7 @@ TEST(the_cache_gives_the_codes_that_it_has_and_gains_the_others)
     fit_planes(first, 1);
     assert_int_equal(count_codes_of(first, first, 7, 2), ITEMS / 2);
 
-    assert_ok(kith_cache_begin(&test_arena, (kith_cache_settings){"cache", .lasting = true}));
+    assert_ok(kith_cache_begin(&test_arena, (kith_cache_settings){.lasting = "cache"}));
     assert_int_equal(count_codes_of(first, first, 7, 2), ITEMS / 2);
     assert_int_equal(count_codes_of(first, second, 7, 4), ITEMS / 4);
     assert_int_equal(count_codes_of(second, second, 7, 5), ITEMS / 10);
@@ -154,12 +154,14 @@ static double test_loss(const char *model, const char *flags)
     return reported_number("scores.test.log_loss");
 }
 
-TEST(cold_vectors_give_the_same_model_and_scores)
+TEST(cold_vectors_and_cached_codes_give_the_same_model_and_scores)
 {
     generate();
     assert_ok(run("train graph -o warm " SMALL_PAPER " --steps 6"));
-    assert_ok(run("train graph -o cold " SMALL_PAPER " --steps 6 --memory 190M"));
-    assert_true(files_are_equal("warm", "cold"));
+    assert_ok(run("train graph -o cold " SMALL_PAPER " --steps 6 --memory 190M --cache cache"));
+    assert_ok(run("train graph -o cached " SMALL_PAPER " --steps 6 --cache cache"));
+    assert_contains(reported_notes(), "were in the cache");
+    assert_true(files_are_equal("warm", "cold") && files_are_equal("warm", "cached"));
     assert_near(test_loss("warm", "--memory 190M"), test_loss("warm", ""), 0);
 
     kith_graph graph;
@@ -195,7 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(sparse_sums_match_dense_ones),
         CASE(the_cache_gives_the_codes_that_it_has_and_gains_the_others),
-        CASE(cold_vectors_give_the_same_model_and_scores),
+        CASE(cold_vectors_and_cached_codes_give_the_same_model_and_scores),
         CASE(a_network_that_cannot_fit_is_refused_before_any_work),
         CASE(whole_numbers_score_each_member_as_fp32_does),
     };

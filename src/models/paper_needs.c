@@ -60,8 +60,8 @@ static walks walks_of(const kith_paper_graph *graph)
     return (walks){(anywhere + coauthored) / (double)papers, coauthored / (double)papers};
 }
 
-/* A row of Y has an offset, a length, and an entry for each class that its walks meet. The papers that
- * lists reach have about twice the mean walks, and half of the labels spread. */
+/* A row of Y has an offset, a length, and an entry for each class that its walks meet. The papers
+ * that lists reach have about twice the mean walks, and half of the labels spread. */
 static double row_bytes(const kith_paper_graph *graph, walks w, double labelled)
 {
     const double met = w.anywhere * labelled / paper_count(graph);
@@ -145,7 +145,8 @@ kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_p
     const sizes s = sizes_of(setting->recipe, graph);
     const double labelled = json_number_value(json_object_get(about, "training_nodes"));
     const double codes = kith_sketch_of(setting->recipe).depth * (double)reach->sketched.count;
-    const double y = halves_read(setting, graph->view) * row_bytes(graph, walks_of(graph), labelled) *
+    const double y = halves_read(setting, graph->view) *
+                     row_bytes(graph, walks_of(graph), labelled) *
                      (double)(reach->papers.count + reach->authors.count);
 
     /* A shard is mapped while it is copied into the net. */
@@ -154,10 +155,12 @@ kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_p
     const double copies = device->precision == KITH_BF16 ? 2 * s.weights
                           : kith_scores_whole(device)    ? 2 * s.dense_weights
                                                          : 0;
-    const double scoring = 4 * s.weights + copies + shard +
-                           SCORING_BATCH * (8 * s.sparse_inputs + 8 * s.dense_inputs + s.activations) +
-                           4 * (double)(graph->view->count * graph->view->classes);
-    const double fixed = vector_bytes(graph, s) + codes, cleora = cleora_bytes(setting->recipe, graph);
+    const double scoring =
+        4 * s.weights + copies + shard +
+        SCORING_BATCH * (8 * s.sparse_inputs + 8 * s.dense_inputs + s.activations) +
+        4 * (double)(graph->view->count * graph->view->classes);
+    const double fixed = vector_bytes(graph, s) + codes,
+                 cleora = cleora_bytes(setting->recipe, graph);
     return kith_job_foresee(
         (kith_needs){fixed + fmax(cleora, scoring + y / 2), fixed + fmax(cleora, scoring + y), 0});
 }

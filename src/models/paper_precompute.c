@@ -101,6 +101,40 @@ static uint64_t add_clique(const kith_paper_graph *graph, int64_t author, uint64
     return size < 2 ? 0 : (uint64_t)kith_min(size, LARGEST_CLIQUE);
 }
 
+/* The walk of the cliques as one step. Institutions are few and authors many, so the pairs take far
+ * less memory than a vector for each clique. */
+static kith_status walk_pairs(kith_arena *arena, const kith_csr *cliques, kith_walk *out)
+{
+    KITH_SCRATCH(scratch);
+    const int64_t count = cliques->cols;
+    kith_sparse_store pairs = {0};
+    kith_walk walk;
+    double *sums;
+    KITH_TRY(kith_walk_cliques(&scratch, cliques, &walk));
+    KITH_TRY(KITH_ALLOC(&scratch, &sums, count));
+    KITH_TRY(kith_sparse_reserve(arena, &pairs, count, 0));
+    const kith_csr *joins = &walk.step.edges;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t end = pairs.a.begin[i];
+        const int64_t most = kith_min(count, LARGEST_CLIQUE * kith_csr_degree(joins, i));
+        KITH_TRY(kith_sparse_reserve(arena, &pairs, count, (int64_t)end + most));
+        for (uint64_t j = joins->offset[i]; j < joins->offset[i + 1]; j++) {
+            const uint32_t line = joins->index[j];
+            for (uint64_t e = cliques->offset[line]; e < cliques->offset[line + 1]; e++) {
+                if (sums[cliques->index[e]] == 0) pairs.a.index[end++] = cliques->index[e];
+                sums[cliques->index[e]] += walk.inner.row_scale[line];
+            }
+        }
+        pairs.a.end[i] = end;
+        for (uint64_t e = pairs.a.begin[i]; e < end; e++) {
+            pairs.a.value[e] = (float)sums[pairs.a.index[e]];
+            sums[pairs.a.index[e]] = 0;
+        }
+    }
+    *out = (kith_walk){.step.edges = {count, count, pairs.a.begin, pairs.a.index, pairs.a.value}};
+    return KITH_OK;
+}
+
 static kith_status embed_institutions(kith_arena *arena, const kith_setting *setting,
                                       const kith_paper_graph *graph, kith_matrix *vectors)
 {
@@ -129,7 +163,7 @@ static kith_status embed_institutions(kith_arena *arena, const kith_setting *set
     const bool stars = kith_option_is(setting->recipe, "expansion", "star");
     kith_walk walk;
     kith_matrix spare;
-    KITH_TRY((stars ? kith_walk_stars : kith_walk_cliques)(arena, &cliques, &walk));
+    KITH_TRY((stars ? kith_walk_stars : walk_pairs)(arena, &cliques, &walk));
     /* An institution in no clique keeps its starting vector, and so its identity. */
     walk.stay = 1e-9F;
     KITH_TRY(kith_matrix_new(arena, setting->device, walk.step.edges.rows, KITH_INSTITUTION_WIDTH,

@@ -1,7 +1,6 @@
 /* One pass over the lists of the requested papers finds whose codes and labels they read, and how
  * long the lists get. */
 #include "base/job.h"
-#include "base/ranks.h"
 #include "models/paper.h"
 
 #include <omp.h>
@@ -76,10 +75,6 @@ kith_status kith_paper_reach_of(kith_arena *arena, const kith_paper_graph *graph
     step_back(&out->papers, &graph->cites, &out->between);
     step_back(&out->papers, &graph->cited_by, &out->between);
     step_back(&out->authors, &graph->writes, &out->between);
-
-    /* Ranks that were asked for different papers still share the coding. */
-    KITH_TRY(kith_ranks_merge(out->sketched.groups,
-                              out->sketched.group_count * (int64_t)sizeof *out->sketched.groups));
     kith_subset_number(&out->sketched);
     kith_subset_number(&out->papers);
     kith_subset_number(&out->between);
