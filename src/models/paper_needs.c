@@ -152,9 +152,8 @@ kith_status kith_paper_foresee_scoring(const kith_setting *setting, const kith_p
     /* A shard is mapped while it is copied into the net. */
     const json_t *first = json_array_get(json_object_get(about, "members"), 0);
     const double shard = json_object_get(first, "checksum") ? 4 * s.weights : 0;
-    const double copies = device->precision == KITH_BF16 ? 2 * s.weights
-                          : kith_scores_whole(device)    ? 2 * s.dense_weights
-                                                         : 0;
+    const double copies = (device->precision == KITH_BF16 ? 2 * s.weights : 0) +
+                          (kith_scores_whole(device) ? 2 * s.dense_weights : 0);
     const double scoring =
         4 * s.weights + copies + shard +
         SCORING_BATCH * (8 * s.sparse_inputs + 8 * s.dense_inputs + s.activations) +
