@@ -37,23 +37,25 @@ int64_t kith_class_rows_add(const kith_class_rows *rows, const uint32_t *nodes, 
                             float scale, float *sums)
 {
     int64_t added = 0;
-    for (int64_t next = 0; next < count;) {
-        uint32_t filled[FETCHED_TOGETHER];
-        const uint32_t *begin[FETCHED_TOGETHER], *end[FETCHED_TOGETHER];
+    for (int64_t first = 0; first < count; first += FETCHED_TOGETHER) {
+        const uint32_t *run = nodes + first, *block[FETCHED_TOGETHER], *offset[FETCHED_TOGETHER];
+        uint64_t filled = 0;
         int found = 0;
-        for (; next < count && found < FETCHED_TOGETHER; next++) {
-            filled[found] = nodes[next];
-            found += kith_subset_has(&rows->filled, nodes[next]);
+        for (int64_t i = 0; i < kith_min(count - first, FETCHED_TOGETHER); i++)
+            filled |= (uint64_t)kith_subset_has(&rows->filled, run[i]) << i;
+        for (; filled; filled &= filled - 1, found++) {
+            const uint32_t node = run[__builtin_ctzll(filled)];
+            block[found] = rows->blocks[node / BLOCK_ROWS];
+            offset[found] = block[found] + kith_subset_place(&rows->filled, node);
+            __builtin_prefetch(offset[found]);
         }
         for (int i = 0; i < found; i++) {
-            const uint32_t *block = rows->blocks[filled[i] / BLOCK_ROWS];
-            const uint32_t *offset = block + kith_subset_place(&rows->filled, filled[i]);
-            begin[i] = block + offset[0] + 1;
-            end[i] = block + offset[1];
-            __builtin_prefetch(begin[i]);
-            __builtin_prefetch(end[i] - 1);
+            __builtin_prefetch(block[i] + offset[i][0]);
+            __builtin_prefetch(block[i] + offset[i][1] - 1);
         }
-        for (int i = 0; i < found; i++) add_entries(rows, begin[i], end[i] - begin[i], scale, sums);
+        for (int i = 0; i < found; i++)
+            add_entries(rows, block[i] + offset[i][0] + 1, offset[i][1] - offset[i][0] - 1, scale,
+                        sums);
         added += found;
     }
     return added;
