@@ -17,7 +17,9 @@ GROUPS = ("sketches", "vector", "institutions", "labels", "propagation", "scalar
 MEMBERS = 4
 PEERS = {
     "Default sketch model": "--whole-graph",
-    "R-GAT": "--model rgat --whole-graph --width 128 --batch 256 --fanout 10,5 --epochs 4",
+    # With its default dropout, it learns little in the time that there is.
+    "R-GAT": "--model rgat --whole-graph --width 128 --batch 256 --fanout 10,3 --epochs 5 "
+    "--dropout 0.1 --input-dropout 0 --head-layers 1 --residual linear --learning-rate 0.01",
 }
 
 
