@@ -97,6 +97,8 @@ static void fill_column(const kith_table_column *column, int64_t first, int64_t 
     for (int64_t row = 0; row < rows; row++)
         for (int64_t j = 0; j < width; j++)
             packed[row * width + j] = column->floats[(first + row) * column->stride + j];
+    kith_forget(column->floats + first * column->stride,
+                rows * column->stride * (int64_t)sizeof(float));
     out->buffers[1] = packed;
     if (!column->width) return;
     out->items = out->array;
