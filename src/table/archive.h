@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;
-    kith_matrix data; /* on the host, with no padding */
+    kith_matrix data; /* on the host; with no padding, unless it was kept so */
 } kith_archive_entry;
 
 typedef struct {
@@ -24,7 +24,7 @@ KITH_NODISCARD kith_status kith_archive_new(kith_arena *arena, kith_archive *out
 KITH_NODISCARD kith_status kith_archive_put(kith_archive *archive, kith_device *device,
                                             const char *group, const char *name, kith_matrix data);
 
-/* The same without a copy, for a host matrix that lasts. It replaces an array of that name. */
+/* The same without a copy, for a host matrix that lasts. It replaces an array of that name. One that is only to be saved may be padded, or cold. */
 KITH_NODISCARD kith_status kith_archive_keep(kith_archive *archive, const char *group,
                                              const char *name, kith_matrix data);
 

@@ -1,5 +1,6 @@
 /* An archive on disk: an eight-byte length, a JSON header of that length, then the arrays with no
  * gaps. docs/model-format.md has the details. */
+#include "base/cold.h"
 #include "base/file.h"
 #include "table/archive.h"
 
@@ -19,17 +20,58 @@ static size_t bytes_of(kith_matrix m)
     return (size_t)(m.rows * m.cols) * kith_dtype_bytes(m.dtype);
 }
 
-/* A sum, so that the order of the arrays does not matter. */
-static void set_checksum(kith_archive *archive, const char *about)
+typedef kith_status run_reader(void *state, const void *bytes, size_t count);
+
+/* Padding is skipped. */
+static kith_status read_runs(kith_matrix m, run_reader *read, void *state)
 {
+    const size_t item = kith_dtype_bytes(m.dtype), row = (size_t)m.cols * item;
+    if (bytes_of(m) == 0) return KITH_OK;
+    KITH_EACH_WINDOW (w, m.data, m.rows, (size_t)m.stride * item) {
+        const int64_t run = m.stride == m.cols ? w.end - w.first : 1;
+        for (int64_t r = w.first; r < w.end; r += run)
+            KITH_TRY(read(state, kith_matrix_at(m, r, 0), (size_t)run * row));
+    }
+    return KITH_OK;
+}
+
+static kith_status hash_run(void *state, const void *bytes, size_t count)
+{
+    XXH3_64bits_update(state, bytes, count);
+    return KITH_OK;
+}
+
+/* The caller's windows look after cold pages. */
+static kith_status write_run(void *state, const void *bytes, size_t count)
+{
+    const kith_file *file = state;
+    if (fwrite(bytes, 1, count, file->stream) == count) return KITH_OK;
+    return kith_fail_errno("cannot write %s", file->path);
+}
+
+static void free_hasher(void *state)
+{
+    XXH3_freeState(state);
+}
+
+/* A sum, so that the order of the arrays does not matter. */
+static kith_status set_checksum(kith_archive *archive, const char *about)
+{
+    KITH_SCRATCH(scratch);
     uint64_t sum = XXH3_64bits(about, strlen(about));
+    XXH3_state_t *state = XXH3_createState();
+    if (!state) return kith_fail(KITH_ENOMEM, "out of memory");
+    KITH_TRY(kith_defer(&scratch, free_hasher, state));
     for (int64_t i = 0; i < archive->count; i++) {
         const kith_archive_entry *entry = &archive->entries[i];
         const uint64_t shape = (uint64_t)entry->data.cols * 8 + entry->data.dtype;
-        sum += XXH3_64bits_withSeed(entry->data.data, bytes_of(entry->data),
-                                    XXH3_64bits_withSeed(entry->name, strlen(entry->name), shape));
+        XXH3_64bits_reset_withSeed(state,
+                                   XXH3_64bits_withSeed(entry->name, strlen(entry->name), shape));
+        KITH_TRY(read_runs(entry->data, hash_run, state));
+        sum += XXH3_64bits_digest(state);
     }
     snprintf(archive->checksum, sizeof archive->checksum, "%016llx", (unsigned long long)sum);
+    return KITH_OK;
 }
 
 /* Wider types go first, so that every array is aligned. */
@@ -51,7 +93,7 @@ static kith_status make_header(kith_arena *arena, kith_archive *archive,
     char *about;
     json_t *header;
     KITH_TRY(kith_json_text(arena, archive->about, JSON_COMPACT, &about));
-    set_checksum(archive, about);
+    KITH_TRY(set_checksum(archive, about));
     KITH_TRY(kith_json_own(arena,
                            json_pack("{s{ss ss ss ss}}", "__metadata__", "format", FORMAT_NAME,
                                      "version", FORMAT_VERSION, "checksum", archive->checksum,
@@ -86,7 +128,7 @@ kith_status kith_archive_save(kith_archive *archive, const char *path)
     KITH_TRY(kith_file_write(&file, header, length));
     KITH_TRY(kith_file_write(&file, "       ", padded - length));
     for (int64_t i = 0; i < archive->count; i++)
-        KITH_TRY(kith_file_write(&file, entries[i].data.data, bytes_of(entries[i].data)));
+        KITH_TRY(read_runs(entries[i].data, write_run, &file));
     return kith_file_finish(&file);
 }
 
@@ -178,7 +220,7 @@ kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive 
 
     KITH_TRY(
         read_entries(out, header, file + LENGTH_BYTES + length, bytes - LENGTH_BYTES - length));
-    set_checksum(out, about);
+    KITH_TRY(set_checksum(out, about));
     if (strcmp(out->checksum, stored_sum) != 0)
         return kith_archive_damaged(out, "its checksum is wrong");
     return parse(out, (kith_string){about, strlen(about)}, JSON_ALLOW_NUL, &out->about);
