@@ -1,15 +1,18 @@
 #include "embed/embedding.h"
 
+#include "base/hash.h"
 #include "base/job.h"
 #include "base/random.h"
 #include "base/sort.h"
-#include "features/cleora.h"
 #include "features/components.h"
 #include "features/emde.h"
 
 #include <string.h>
 
 enum { FITTED_NODES = 1 << 16, CHUNK_ROWS = 4096 };
+
+/* For blocks of rows, and the rounding of arrays to huge pages. */
+enum { SLACK_BYTES = 20 << 20 };
 
 /* These shape the vectors, so a saved embedding fixes them. */
 static const char *const settings[] = {"iterations", "normalise",    "edge-weights",
@@ -23,24 +26,83 @@ uint64_t kith_embedding_key(const kith_embedding *e, const char *purpose)
 
 kith_status kith_embedding_begin(kith_embedding *e, const kith_graph *graph)
 {
+    e->graph = graph;
     KITH_TRY(kith_view_of_all(e->arena, graph, &e->view));
-    KITH_TRY(kith_merge(e->arena, &e->view, NULL, &e->merged));
-    if (e->merged.edges.rows == 0) return kith_fail(KITH_EDATA, "%s has no nodes", graph->path);
-    KITH_TRY(KITH_ALLOC(e->arena, &e->keys, e->merged.edges.rows));
+    KITH_TRY(kith_number_types(e->arena, &e->view, &e->first));
+    e->nodes = e->first[e->view.type_count];
+    if (e->nodes == 0) return kith_fail(KITH_EDATA, "%s has no nodes", graph->path);
+    KITH_TRY(KITH_ALLOC(e->arena, &e->keys, e->nodes));
     for (int t = 0; t < e->view.type_count; t++)
-        memcpy(e->keys + e->merged.first[t], e->view.types[t].keys,
+        memcpy(e->keys + e->first[t], e->view.types[t].keys,
                (size_t)e->view.types[t].count * sizeof *e->keys);
     return KITH_OK;
 }
 
-static kith_status choose_step(const kith_embedding *e, kith_step *step)
+static kith_status make_step(kith_arena *arena, const kith_embedding *e, kith_step *step)
 {
-    kith_csr edges = e->merged.edges;
-    if (kith_option_is(e->options, "edge-weights", "ignore")) edges.value = NULL;
+    kith_merged merged;
+    KITH_TRY(kith_merge(arena, &e->view, NULL, &merged));
+    if (kith_option_is(e->options, "edge-weights", "ignore")) merged.edges.value = NULL;
+    *step = (kith_step){0};
     if (kith_option_is(e->options, "normalise", "left"))
-        return kith_step_mean(e->arena, &edges, step);
-    return kith_step_symmetric(e->arena, &edges, &edges, step);
+        return kith_step_mean(arena, &merged.edges, step);
+    return kith_step_symmetric(arena, &merged.edges, &merged.edges, step);
 }
+
+/* ---- What it needs, in bytes ---- */
+
+/* With the rows' scales. */
+static int64_t step_bytes(const kith_embedding *e)
+{
+    int64_t entries = 0;
+    bool weighted = false;
+    for (kith_way way = 0; way < 2 * e->view.relation_count; way++) {
+        const kith_route route = kith_route_of(&e->view, way);
+        entries += route.exists ? kith_csr_entries(route.edges) : 0;
+        weighted |= route.edges->value != NULL;
+    }
+    return entries * (weighted ? 8 : 4) + e->nodes * 20 + SLACK_BYTES;
+}
+
+static bool fits_codes(const kith_embedding *e)
+{
+    return kith_option_flag(e->options, "codes") || kith_option_given(e->options, "save");
+}
+
+static int64_t whitening_bytes(const kith_embedding *e, int64_t width)
+{
+    const int64_t wider = width + 2 * KITH_SLICE_UNIT, rows = kith_min(e->nodes, FITTED_NODES);
+    return kith_option_flag(e->options, "whiten") ? (8 * rows + 48 * wider) * wider : 0;
+}
+
+/* After the last step. */
+static int64_t finishing_bytes(const kith_embedding *e, int64_t width)
+{
+    const kith_sketch_shape shape = kith_sketch_of(e->options);
+    const int64_t planes = (int64_t)shape.depth * shape.bits;
+    const int64_t coding = 4 * kith_min(e->nodes, FITTED_NODES) * (width + 2 * planes);
+    return kith_max(fits_codes(e) ? coding + SLACK_BYTES : 0, e->writing_memory);
+}
+
+/* *most is for kith_slices_new. Cold slices leave memory between steps, and after the last. */
+static kith_status plan(const kith_embedding *e, int64_t width, int64_t *most)
+{
+    const int64_t copies = kith_option_given(e->options, "save") ? 2 : 1;
+    const int64_t own = kith_slices_bytes(e->nodes, width), step = step_bytes(e);
+    const int64_t whitening = whitening_bytes(e, width), narrowest = e->nodes * KITH_SLICE_UNIT * 4;
+    const bool alone = kith_rank_count() == 1, leads = kith_own_rank() == 0;
+    const int64_t finishing = leads ? finishing_bytes(e, width) : 0;
+    const int64_t ample = kith_max(step + 2 * own + whitening, alone * copies * own + finishing);
+    const int64_t least = kith_max(step + kith_max(narrowest, whitening), finishing);
+    const bool cold = ample > kith_memory_available();
+    const int64_t joined = leads && (cold || !alone) ? copies * e->nodes * width * 4 : 0;
+    const int64_t written = leads ? e->writing_disk * width + (copies - 1) * 8 * e->nodes * width : 0;
+    *most = cold ? kith_max(kith_memory_available() - step, 1) : 0;
+    return kith_job_foresee((kith_needs){(double)kith_min(least, ample), (double)ample,
+                                         (double)(joined + kith_max(cold * copies * own, written))});
+}
+
+/* ---- Fitting ---- */
 
 /* The nodes with the lowest keys. */
 static kith_status sample_nodes(kith_arena *arena, const kith_embedding *e, uint32_t **nodes,
@@ -48,73 +110,196 @@ static kith_status sample_nodes(kith_arena *arena, const kith_embedding *e, uint
 {
     KITH_SCRATCH(scratch);
     uint64_t *keys;
-    *count = e->merged.edges.rows;
-    KITH_TRY(KITH_ALLOC(arena, nodes, *count));
+    uint32_t *order;
+    *count = kith_option_flag(e->options, "whiten") || fits_codes(e) ? e->nodes : 0;
+    KITH_TRY(KITH_ALLOC(&scratch, &order, *count));
     KITH_TRY(KITH_ALLOC(&scratch, &keys, *count));
-    for (uint32_t i = 0; i < *count; i++) keys[(*nodes)[i] = i] = e->keys[i];
-    KITH_TRY(kith_sort_keys(keys, *nodes, *count));
+    for (uint32_t i = 0; i < *count; i++) keys[order[i] = i] = e->keys[i];
+    KITH_TRY(kith_sort_keys(keys, order, *count));
     *count = kith_min(*count, FITTED_NODES);
+    KITH_TRY(KITH_ALLOC(arena, nodes, *count));
+    memcpy(*nodes, order, (size_t)*count * sizeof *order);
     return KITH_OK;
 }
 
-static kith_status whiten(const kith_embedding *e, kith_matrix x)
+kith_status kith_embedding_agree(const kith_archive *fitted)
+{
+    for (int64_t i = 0; i < fitted->count; i++) {
+        const kith_matrix array = fitted->entries[i].data;
+        KITH_TRY(kith_ranks_share(array.data, kith_matrix_bytes(array), 0));
+    }
+    return KITH_OK;
+}
+
+static kith_status load_whitening(kith_arena *arena, const kith_embedding *e, int64_t width,
+                                  kith_components *out)
+{
+    KITH_TRY(kith_components_load(arena, e->device, &e->state, "whitening", width, out));
+    if (out->offset.cols == width) return KITH_OK;
+    return kith_archive_damaged(&e->state, "its whitening has the wrong width");
+}
+
+static kith_status whiten(const void *whitening, int64_t unused, kith_matrix x)
 {
     KITH_SCRATCH(scratch);
-    kith_components whitening;
     kith_matrix white;
-    KITH_TRY(kith_components_load(&scratch, e->device, &e->state, "whitening", x.cols, &whitening));
-    if (whitening.offset.cols != x.cols)
-        return kith_archive_damaged(&e->state, "its whitening has the wrong width");
-    KITH_TRY(kith_matrix_new(&scratch, e->device, CHUNK_ROWS, x.cols, KITH_F32, &white));
+    (void)unused;
+    KITH_TRY(kith_matrix_new(&scratch, x.device, kith_min(CHUNK_ROWS, x.rows), x.cols, KITH_F32,
+                             &white));
     for (int64_t first = 0; first < x.rows; first += CHUNK_ROWS) {
         const kith_mixed part = {
             .dense = kith_rows(x, first, white.rows = kith_min(CHUNK_ROWS, x.rows - first))};
-        KITH_TRY(kith_components_apply(&whitening, &part, white));
+        KITH_TRY(kith_components_apply(whitening, &part, white));
         KITH_TRY(kith_matrix_assign(part.dense, white));
     }
     return KITH_OK;
 }
 
-kith_status kith_embedding_fit(kith_embedding *e)
+typedef struct {
+    kith_embedding *e;
+    kith_slices x, previous;
+    uint32_t *sample;
+    int64_t sample_count;
+    uint64_t key;        /* of all that the vectors hang on, but the number of steps */
+    int64_t done, kept; /* steps: so far, and as of the latest checkpoint */
+} fitting;
+
+static kith_status fit_and_whiten(fitting *f)
 {
     KITH_SCRATCH(scratch);
-    const int iterations = (int)kith_option_integer(e->options, "iterations");
-    const bool whitens = kith_option_flag(e->options, "whiten");
-    const bool fits_codes =
-        kith_option_flag(e->options, "codes") || kith_option_given(e->options, "save");
-    kith_walk walk = {.stay = 1};
+    kith_embedding *e = f->e;
+    const kith_components_request request = {f->x.cols, true, kith_embedding_key(e, "whitening")};
     kith_mixed sample = {0};
-    uint32_t *nodes = NULL;
-    int64_t count = 0;
-    KITH_TRY(kith_archive_new(e->arena, &e->state));
-    KITH_TRY(choose_step(e, &walk.step));
-    KITH_TRY(kith_embedding_start(e, &e->vectors));
-    KITH_TRY(kith_matrix_new(e->arena, e->device, e->vectors.rows, e->vectors.cols, KITH_F32,
-                             &e->previous));
-    if (whitens || fits_codes) KITH_TRY(sample_nodes(&scratch, e, &nodes, &count));
-    KITH_TRY(kith_matrix_new(&scratch, e->device, whitens ? count : 0, e->vectors.cols, KITH_F32,
-                             &sample.dense));
-    for (int i = 0; i < iterations; i++) {
-        KITH_TRY(kith_progress("embedding", i, iterations));
-        KITH_TRY(kith_cleora_iterate(&walk, 1, &e->vectors, &e->previous));
-        if (!whitens) continue;
-        KITH_TRY(kith_matrix_gather(sample.dense, e->vectors, nodes));
-        KITH_TRY(kith_components_fit(
-            e->device, &sample,
-            (kith_components_request){e->vectors.cols, true, kith_embedding_key(e, "whitening")},
-            &e->state, "whitening"));
-        KITH_TRY(whiten(e, e->vectors));
+    kith_components whitening;
+    KITH_TRY(
+        kith_matrix_new(&scratch, e->device, f->sample_count, f->x.cols, KITH_F32, &sample.dense));
+    KITH_TRY(kith_slices_gather(sample.dense, &f->x, f->sample));
+    kith_arena_clear(e->state.arena); /* the last step's fit */
+    KITH_TRY(kith_archive_new(e->state.arena, &e->state));
+    KITH_TRY(kith_components_fit(e->device, &sample, request, &e->state, "whitening"));
+    KITH_TRY(kith_embedding_agree(&e->state));
+    KITH_TRY(load_whitening(&scratch, e, f->x.cols, &whitening));
+    return kith_slices_change(&f->x, whiten, &whitening);
+}
+
+static uint64_t key_of(const kith_embedding *e, const kith_start *start)
+{
+    const uint64_t parts[] = {e->graph->fingerprint,
+                              start->key,
+                              kith_embedding_key(e, "start"),
+                              kith_option_given(e->options, "start"),
+                              kith_option_flag(e->options, "whiten"),
+                              kith_option_is(e->options, "normalise", "left"),
+                              kith_option_is(e->options, "edge-weights", "use")};
+    return kith_hash(0, parts, sizeof parts);
+}
+
+static kith_entry entry_after(const fitting *f, int64_t steps)
+{
+    return (kith_entry){"vectors", kith_hash(f->key, &steps, sizeof steps)};
+}
+
+/* The last step is always taken anew: it leaves the whitening and the next-to-last vectors. */
+static kith_status start_or_resume(kith_arena *arena, fitting *f, int64_t steps)
+{
+    KITH_SCRATCH(scratch);
+    const kith_embedding *e = f->e;
+    kith_start start;
+    int64_t most;
+    KITH_TRY(kith_start_open(&scratch, e, &start));
+    KITH_TRY(plan(e, start.width, &most));
+    KITH_TRY(sample_nodes(e->arena, e, &f->sample, &f->sample_count));
+    KITH_TRY(kith_slices_new(arena, e->device, e->nodes, start.width, most, &f->x));
+    f->key = key_of(e, &start);
+    for (f->done = f->kept = steps - 1; f->done > 0; f->kept = --f->done) {
+        bool found;
+        KITH_TRY(kith_slices_restore(&f->x, entry_after(f, f->done), &found));
+        if (!found) continue;
+        kith_note("resuming after iteration %lld", (long long)f->done);
+        return KITH_OK;
     }
-    if (!fits_codes) return KITH_OK;
-    return kith_emde_fit(e->device, e->vectors, nodes, count, kith_sketch_of(e->options),
-                         kith_embedding_key(e, "planes"), &e->state, "codes");
+    return kith_slices_fill(&f->x, start.shares_work ? kith_memory_available() / 4 : 0, start.make,
+                            start.state);
+}
+
+/* No rank drops its last checkpoint before all have the next. */
+static kith_status keep_if_due(fitting *f, double *since)
+{
+    int64_t due =
+        kith_checkpoint_is_due(kith_now() - *since, kith_slices_bytes(f->x.rows, f->x.cols));
+    KITH_TRY(kith_ranks_least(&due));
+    if (!due) return KITH_OK;
+    KITH_TRY(kith_slices_keep(&f->x, entry_after(f, f->done)));
+    KITH_TRY(kith_ranks_least(&due));
+    kith_slices_drop(&f->x, entry_after(f, f->kept));
+    f->kept = f->done;
+    *since = kith_now();
+    return KITH_OK;
+}
+
+static kith_status iterate(fitting *f, int64_t steps)
+{
+    KITH_SCRATCH(scratch);
+    kith_step step;
+    KITH_TRY(make_step(&scratch, f->e, &step));
+    KITH_TRY(kith_ranks_least(&(int64_t){0})); /* the clock starts when all are ready */
+    const double started = kith_now();
+    for (double since = started; f->done < steps;) {
+        const kith_slices x = f->x;
+        KITH_TRY(kith_progress("embedding", f->done, steps));
+        f->x = f->previous;
+        f->previous = x;
+        KITH_TRY(kith_slices_step(&step, &f->previous, &f->x));
+        if (kith_option_flag(f->e->options, "whiten")) KITH_TRY(fit_and_whiten(f));
+        if (++f->done < steps) KITH_TRY(keep_if_due(f, &since));
+    }
+    f->e->propagation_seconds = kith_now() - started;
+    return KITH_OK;
+}
+
+kith_status kith_embedding_fit(kith_embedding *e)
+{
+    const int64_t steps = kith_option_integer(e->options, "iterations");
+    const bool saves = kith_option_given(e->options, "save");
+    fitting f = {.e = e};
+    kith_arena *of_state, *of_slices;
+    KITH_TRY(kith_arena_child(e->arena, &of_state));
+    KITH_TRY(kith_arena_child(e->arena, &of_slices));
+    KITH_TRY(kith_archive_new(of_state, &e->state));
+    KITH_TRY(start_or_resume(of_slices, &f, steps));
+    KITH_TRY(kith_slices_spare(of_slices, &f.x, saves, &f.previous));
+    KITH_TRY(iterate(&f, steps));
+    KITH_TRY(kith_progress("writing", 0, 0));
+    KITH_TRY(kith_slices_join(e->arena, &f.x, &e->vectors));
+    if (saves) KITH_TRY(kith_slices_join(e->arena, &f.previous, &e->previous));
+    if (!kith_slices_are_whole(&f.x))
+        kith_arena_clear(of_slices);
+    else if (!saves && !f.x.cold)
+        kith_release(of_slices, f.previous.parts->data);
+    if (!fits_codes(e) || kith_own_rank() > 0) return KITH_OK;
+    return kith_emde_fit(e->device, e->vectors, f.sample, f.sample_count,
+                         kith_sketch_of(e->options), kith_embedding_key(e, "planes"), &e->state,
+                         "codes");
 }
 
 kith_status kith_embedding_codes(kith_embedding *e, kith_matrix *codes)
 {
-    return kith_emde_encode(e->arena, e->device, &e->state, "codes", kith_sketch_of(e->options),
-                            e->vectors, NULL, e->vectors.rows, codes);
+    enum { CODED_ROWS = 4 * CHUNK_ROWS };
+    const kith_sketch_shape shape = kith_sketch_of(e->options);
+    KITH_TRY(kith_matrix_anywhere(e->arena, e->device, e->nodes, shape.depth, KITH_U8,
+                                  kith_memory_available() / 16, codes));
+    for (int64_t first = 0; first < e->nodes; first += CODED_ROWS) {
+        KITH_SCRATCH(scratch);
+        const kith_matrix x = kith_rows(e->vectors, first, kith_min(CODED_ROWS, e->nodes - first));
+        kith_matrix some;
+        KITH_TRY(kith_emde_encode(&scratch, e->device, &e->state, "codes", shape, x, NULL, x.rows,
+                                  &some));
+        KITH_TRY(kith_matrix_assign(kith_rows(*codes, first, x.rows), some));
+    }
+    return KITH_OK;
 }
+
+/* ---- Saving, and adding new nodes ---- */
 
 kith_status kith_embedding_save(kith_embedding *e, const char *path)
 {
@@ -129,8 +314,8 @@ kith_status kith_embedding_save(kith_embedding *e, const char *path)
     }
     KITH_TRY(kith_archive_keep(&e->state, "nodes", "keys",
                                kith_host_matrix(e->keys, KITH_U64, e->vectors.rows, 1)));
-    KITH_TRY(kith_archive_put(&e->state, e->device, "nodes", "vectors", e->vectors));
-    KITH_TRY(kith_archive_put(&e->state, e->device, "nodes", "previous", e->previous));
+    KITH_TRY(kith_archive_keep(&e->state, "nodes", "vectors", e->vectors));
+    KITH_TRY(kith_archive_keep(&e->state, "nodes", "previous", e->previous));
     return kith_archive_save(&e->state, path);
 }
 
@@ -166,7 +351,7 @@ kith_status kith_copy_matched(kith_matrix y, kith_matrix x, const uint32_t *plac
         from[(*count)++] = places[row] - 1;
     }
     if (*count == 0) return KITH_OK;
-    return KITH_RUN(y.device, copy, &(kith_copy){y, x, to, from, *count, .scale = 1});
+    return kith_matrix_copy((kith_copy){y, x, to, from, *count, .scale = 1});
 }
 
 static kith_status adopt_settings(kith_embedding *e)
@@ -192,7 +377,7 @@ static kith_status adopt_settings(kith_embedding *e)
 /* Takes the saved rows, and marks their nodes. */
 static kith_status restore(kith_embedding *e, uint32_t **placed)
 {
-    const int64_t nodes = e->merged.edges.rows;
+    const int64_t nodes = e->nodes;
     kith_matrix keys, vectors, previous;
     int64_t count;
     KITH_TRY(kith_archive_get(&e->state, "nodes", "keys", KITH_U64, -1, 1, &keys));
@@ -201,6 +386,10 @@ static kith_status restore(kith_embedding *e, uint32_t **placed)
                               &previous));
     if (vectors.rows * vectors.cols == 0)
         return kith_archive_damaged(&e->state, "it has no vectors");
+    const double memory =
+        (double)(2 * kith_slices_bytes(nodes, vectors.cols) + step_bytes(e) + e->writing_memory);
+    KITH_TRY(
+        kith_job_foresee((kith_needs){memory, memory, (double)(e->writing_disk * vectors.cols)}));
     KITH_TRY(kith_match_keys(e->arena, e->keys, nodes, keys.data, keys.rows, placed));
     KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, &e->vectors));
     KITH_TRY(kith_copy_matched(e->vectors, vectors, *placed, &count));
@@ -234,7 +423,11 @@ static kith_status place_next(kith_embedding *e, const kith_step *step, uint32_t
     for (int64_t i = 0; i < count; i++) placed[nodes[i]] = 1;
     KITH_TRY(kith_matrix_new(&scratch, e->device, count, e->vectors.cols, KITH_F32, &y));
     KITH_TRY(kith_propagate(step, (kith_hop){nodes, .unit_rows = true}, e->previous, y));
-    if (kith_option_flag(e->options, "whiten")) KITH_TRY(whiten(e, y));
+    if (kith_option_flag(e->options, "whiten")) {
+        kith_components whitening;
+        KITH_TRY(load_whitening(&scratch, e, y.cols, &whitening));
+        KITH_TRY(whiten(&whitening, 0, y));
+    }
     KITH_TRY(kith_matrix_scatter(e->previous, y, nodes));
     return kith_matrix_scatter(e->vectors, y, nodes);
 }
@@ -247,7 +440,7 @@ kith_status kith_embedding_extend(kith_embedding *e, const char *path)
     KITH_TRY(kith_archive_open(e->arena, path, &e->state));
     KITH_TRY(adopt_settings(e));
     KITH_TRY(restore(e, &placed));
-    KITH_TRY(choose_step(e, &step));
+    KITH_TRY(make_step(e->arena, e, &step));
     for (int64_t hop = 0; left && hop < kith_option_integer(e->options, "iterations"); hop++)
         KITH_TRY(place_next(e, &step, placed, &left));
     if (left) kith_note("%lld new nodes are not near a saved one, and get zeros", (long long)left);

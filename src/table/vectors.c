@@ -1,5 +1,6 @@
 #include "table/vectors.h"
 
+#include "base/cold.h"
 #include "base/job.h"
 #include "base/strings.h"
 #include "table/decimal.h"
@@ -25,18 +26,19 @@ kith_status kith_npy_write(const char *path, kith_matrix x, bool flat)
     static const char *const types[] = {[KITH_F32] = "<f4", [KITH_U8] = "|u1", [KITH_U32] = "<u4"};
     const kith_npy_header header = kith_npy_header_of(types[x.dtype], x.rows, flat ? -1 : x.cols);
     const size_t row_bytes = (size_t)x.cols * kith_dtype_bytes(x.dtype);
-    const int64_t piece = kith_ceil_div(8LL * PIECE_BYTES, (int64_t)row_bytes);
+    const bool direct = x.stride == x.cols && !kith_is_cold(x.data);
+    const int64_t piece = kith_ceil_div((direct ? 8LL : 1) * PIECE_BYTES, (int64_t)row_bytes);
     kith_file file;
     char *packed;
     KITH_TRY(kith_file_create(&scratch, path, &file));
     KITH_TRY(kith_file_write(&file, header.bytes, sizeof header));
-    KITH_TRY(kith_alloc(&scratch, (void *)&packed, x.stride == x.cols ? 0 : piece, row_bytes));
+    KITH_TRY(kith_alloc(&scratch, (void *)&packed, direct ? 0 : piece, row_bytes));
     for (int64_t first = 0; first < x.rows; first += piece) {
-        const int64_t rows = kith_min(piece, x.rows - first);
-        for (int64_t r = 0; x.stride != x.cols && r < rows; r++)
-            memcpy(packed + r * row_bytes, kith_matrix_at(x, first + r, 0), row_bytes);
-        KITH_TRY(write_piece(&file, x.stride == x.cols ? kith_matrix_at(x, first, 0) : packed,
-                             rows * row_bytes));
+        const kith_row_list rows = {kith_matrix_at(x, first, 0), (int64_t)row_bytes,
+                                    kith_matrix_bytes(kith_rows(x, 0, 1)),
+                                    .count = kith_min(piece, x.rows - first)};
+        if (!direct) KITH_TRY(kith_fetch_rows(packed, rows));
+        KITH_TRY(write_piece(&file, direct ? rows.base : packed, rows.count * row_bytes));
     }
     return kith_file_finish(&file);
 }
@@ -108,6 +110,7 @@ kith_status kith_word2vec_write(const char *path, kith_strings names, const uint
                                kith_rows(x, r, 1));
             ends[p] = end;
         }
+        kith_forget(kith_matrix_at(x, first, 0), kith_matrix_bytes(kith_rows(x, 0, parts * piece)));
         for (int p = 0; p < parts; p++) {
             const char *start = text + p * piece * line_room;
             KITH_TRY(write_piece(&file, start, (size_t)(ends[p] - start)));

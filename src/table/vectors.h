@@ -1,5 +1,5 @@
 /* Writing rows of numbers as .npy or as word2vec's text. Both write straight to path: pass a
- * draft's (base/file.h). */
+ * draft's (base/file.h). The rows may be cold. */
 #pragma once
 
 #include "kernels/matrix.h"

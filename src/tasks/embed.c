@@ -28,7 +28,7 @@ const kith_operation kith_embed_operation = {
     "give every node a Cleora vector",
     {"GRAPH"},
     "[FILE]",
-    {embed_options, kith_seed_options, kith_device_options, kith_job_options},
+    {embed_options, kith_seed_options, kith_device_options, kith_cache_options, kith_job_options},
 };
 
 enum { VECTORS, IDS, STATE, OUTPUTS };
@@ -53,7 +53,7 @@ static kith_status begin_outputs(const kith_task *task, kith_vector_format *form
     for (int o = 0; o < OUTPUTS; o++) {
         for (int i = 0; paths[o] && i < KITH_COUNT(inputs); i++)
             KITH_TRY(kith_check_apart(paths[o], inputs[i]));
-        if (paths[o]) KITH_TRY(kith_draft_begin_file(task->arena, paths[o], &drafts[o]));
+        if (paths[o] && kith_task_writes()) KITH_TRY(kith_draft_begin_file(task->arena, paths[o], &drafts[o]));
     }
     return kith_drafts_check_apart(drafts, OUTPUTS);
 }
@@ -90,7 +90,9 @@ static kith_status embed(const kith_task *task)
     KITH_TRY(kith_graph_open(task->arena, task->inputs[0], &graph));
     KITH_TRY(choose_type(task, &graph, format, &type));
     KITH_TRY(kith_embedding_begin(&e, &graph));
+    kith_embedding_foresee_writing(&e, type, id ? NULL : task->output, format);
     KITH_TRY(saved ? kith_embedding_extend(&e, saved) : kith_embedding_fit(&e));
+    if (!kith_task_writes()) return KITH_OK;
 
     kith_matrix rows = e.vectors;
     KITH_TRY(kith_progress("writing", 0, 0));
@@ -104,13 +106,19 @@ static kith_status embed(const kith_task *task)
     KITH_TRY(kith_json_set(task->report, "vectors",
                            json_integer(type < 0 ? rows.rows : graph.types[type].count)));
     KITH_TRY(kith_json_set(task->report, "dimensions", json_integer(rows.cols)));
+    if (!saved)
+        KITH_TRY(kith_json_set(task->report, "timings",
+                               json_pack("{sf}", "propagation", e.propagation_seconds)));
     return kith_drafts_publish(drafts, OUTPUTS);
 }
 
 kith_status kith_embed(const char *graph, const char *vectors, const kith_options *options,
                        char **report)
 {
-    return kith_task_run(&kith_embed_operation,
-                         (kith_task){.options = options, .inputs = {graph}, .output = vectors},
-                         embed, report);
+    const bool extends = options && options->operation == &kith_embed_operation &&
+                         kith_option_given(options, "extend");
+    return kith_task_run(
+        &kith_embed_operation,
+        (kith_task){.options = options, .inputs = {graph}, .output = vectors, .spreads = !extends},
+        embed, report);
 }
