@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Rows go from one pass to the next in blocks that stay in the cache. */
-enum { BLOCK_BYTES = 2 << 20 };
+enum { BLOCK_BYTES = 4 << 20 };
 
 static int64_t row_bytes(int64_t cols)
 {

@@ -1,19 +1,15 @@
 #include "features/uniform.h"
 
 #include "base/job.h"
+#include "graph/reach.h"
 
-enum { CHUNK_CELLS = 1 << 17 };
-
-static int count_featured(const kith_view *view)
-{
-    int count = 0;
-    for (int t = 0; t < view->type_count; t++) count += view->types[t].stored->column_count > 0;
-    return count;
-}
+enum { CHUNK_CELLS = 1 << 17, AVERAGED_CELLS = 1 << 20 };
 
 bool kith_view_has_features(const kith_view *view)
 {
-    return count_featured(view) > 0;
+    for (int t = 0; t < view->type_count; t++)
+        if (view->types[t].stored->column_count) return true;
+    return false;
 }
 
 static bool takes_components(const kith_uniform_rows *rows, const kith_node_type *type)
@@ -125,52 +121,99 @@ static kith_status encode_type(const kith_uniform_rows *rows, const kith_view *v
     return KITH_OK;
 }
 
-/* Each type's distance from features is in `distances`, counting from one; zero is not known yet.
- */
-static bool leads_nearer(kith_route route, int type, const int *distances, int distance)
+/* The edges along which types without features take their means. */
+typedef struct {
+    const int64_t *first;
+    int *distances; /* of each type from features, counting from one; zero where there is no way */
+    int furthest;
+    kith_web web;
+} descent;
+
+static kith_status find_descent(kith_arena *arena, const kith_view *view, descent *d)
 {
-    return route.exists && route.from == type && distances[route.to] &&
-           distances[route.to] < distance;
+    kith_sheet *sheets;
+    KITH_TRY(KITH_ALLOC(arena, &d->distances, view->type_count));
+    KITH_TRY(KITH_ALLOC(arena, &sheets, 2 * (int64_t)view->relation_count));
+    d->web = (kith_web){d->first[view->type_count], .sheets = sheets};
+    for (int t = 0; t < view->type_count; t++)
+        d->distances[t] = view->types[t].stored->column_count > 0;
+    d->furthest = 1;
+    for (int distance = 2; d->furthest == distance - 1; distance++) {
+        for (kith_way way = 0; way < 2 * view->relation_count; way++) {
+            const kith_route route = kith_route_of(view, way);
+            int *own = &d->distances[route.from];
+            if (!route.exists || d->distances[route.to] != distance - 1 || (*own && *own < distance))
+                continue;
+            d->furthest = *own = distance;
+            sheets[d->web.sheet_count++] = (kith_sheet){
+                *route.edges, .first_row = d->first[route.from], d->first[route.to]};
+        }
+    }
+    if (d->furthest <= KITH_MOST_HOPS) return KITH_OK;
+    return kith_fail(KITH_EDATA, "a node type is over %d relations away from any features",
+                     KITH_MOST_HOPS);
 }
 
-static kith_status average_type(const kith_view *view, const int64_t *first, int type,
-                                int *distances, int distance, kith_matrix all)
+/* all has a row for each node of the reach, and those of nearer types are complete. */
+static kith_status average_type(const descent *d, const kith_reach *reach, int type,
+                                kith_matrix all)
 {
     KITH_SCRATCH(scratch);
-    const kith_matrix y = kith_rows(all, first[type], view->types[type].count);
-    float *shares;
-    KITH_TRY(KITH_ALLOC(&scratch, &shares, y.rows));
-    for (kith_way way = 0; way < 2 * view->relation_count; way++) {
-        const kith_route route = kith_route_of(view, way);
-        if (!leads_nearer(route, type, distances, distance)) continue;
-        distances[type] = distance;
-        for (int64_t r = 0; r < y.rows; r++) shares[r] += (float)kith_csr_weight(route.edges, r);
-    }
-    for (int64_t r = 0; r < y.rows; r++) shares[r] = shares[r] > 1e-30F ? 1 / shares[r] : 0;
-    for (kith_way way = 0; way < 2 * view->relation_count; way++) {
-        const kith_route route = kith_route_of(view, way);
-        if (leads_nearer(route, type, distances, distance))
-            KITH_TRY(kith_propagate(&(kith_step){*route.edges, .row_scale = shares},
-                                    (kith_hop){.restart = y, .restart_scale = 1},
-                                    kith_rows(all, first[route.to], route.edges->cols), y));
+    const int64_t receivers = reach->within[d->furthest - 2];
+    const int64_t chunk = kith_clamp(AVERAGED_CELLS / kith_max(all.cols, 1), 1, receivers);
+    const kith_csr edges = {receivers, reach->count, reach->offset, reach->index, reach->value};
+    kith_step step;
+    kith_matrix means;
+    uint32_t *places;
+    KITH_TRY(kith_step_mean(&scratch, &edges, &step));
+    KITH_TRY(KITH_ALLOC(&scratch, &places, chunk));
+    KITH_TRY(kith_matrix_new(&scratch, all.device, chunk, all.cols, all.dtype, &means));
+    for (uint32_t i = 0; i < receivers;) {
+        for (means.rows = 0; i < receivers && means.rows < chunk; i++)
+            if (reach->nodes[i] >= d->first[type] && reach->nodes[i] < d->first[type + 1])
+                places[means.rows++] = i;
+        KITH_TRY(kith_propagate(&step, (kith_hop){.rows = places}, all, means));
+        KITH_TRY(kith_matrix_scatter(all, means, places));
     }
     return KITH_OK;
 }
 
-static kith_status add_means(const kith_view *view, const int64_t *first, kith_matrix all)
+/* y gets the first rows of the reach. */
+static kith_status fill_reach(const kith_uniform_rows *rows, const kith_view *view,
+                              const descent *d, const kith_reach *reach, kith_matrix y)
 {
     KITH_SCRATCH(scratch);
-    int *distances;
-    bool spreading = true;
-    KITH_TRY(KITH_ALLOC(&scratch, &distances, view->type_count));
+    kith_matrix all = y;
+    if (reach->count > y.rows)
+        KITH_TRY(kith_matrix_new(&scratch, y.device, reach->count, y.cols, y.dtype, &all));
     for (int t = 0; t < view->type_count; t++)
-        distances[t] = view->types[t].stored->column_count > 0;
-    for (int distance = 2; spreading; distance++) {
-        spreading = false;
-        for (int t = 0; t < view->type_count; t++) {
-            if (!distances[t]) KITH_TRY(average_type(view, first, t, distances, distance, all));
-            spreading |= distances[t] == distance;
+        KITH_TRY(encode_type(rows, view, d->first, t, reach->nodes, all));
+    for (int distance = 2; distance <= d->furthest; distance++)
+        for (int t = 0; t < view->type_count; t++)
+            if (d->distances[t] == distance) KITH_TRY(average_type(d, reach, t, all));
+    return all.data == y.data ? KITH_OK : kith_matrix_assign(y, all);
+}
+
+/* Takes as many nodes at a time as leave room for all that they reach. */
+static kith_status fill_in_parts(const kith_uniform_rows *rows, const kith_view *view,
+                                 const descent *d, const uint32_t *nodes, kith_matrix y)
+{
+    KITH_SCRATCH(scratch);
+    const int64_t row_bytes = kith_max(kith_matrix_bytes(kith_rows(y, 0, 1)), 1);
+    kith_reach reach;
+    KITH_TRY(kith_reach_new(&scratch, &d->web, &reach));
+    for (int64_t done = 0, size = y.rows; done < y.rows;) {
+        size = kith_min(size, y.rows - done);
+        KITH_TRY(
+            kith_reach_from(&reach, nodes + done, size, (kith_sampling){.hops = d->furthest - 1}));
+        const int64_t most = kith_memory_available() / 2 / row_bytes;
+        if (reach.count > kith_max(most, size) && size > 1) {
+            size /= 2;
+            continue;
         }
+        KITH_TRY(fill_reach(rows, view, d, &reach, kith_rows(y, done, size)));
+        done += size;
+        if (2 * reach.count < most) size *= 2;
     }
     return KITH_OK;
 }
@@ -193,16 +236,16 @@ kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *vi
 {
     KITH_SCRATCH(scratch);
     if (!kith_view_has_features(view)) return fill_positions(rows, view, nodes, y);
-    const bool averages = count_featured(view) < view->type_count;
-    kith_matrix all = y;
-    int64_t *first;
-    KITH_TRY(kith_number_types(&scratch, view, &first));
-    if (averages)
-        KITH_TRY(
-            kith_matrix_new(&scratch, y.device, first[view->type_count], y.cols, y.dtype, &all));
-    for (int t = 0; t < view->type_count; t++)
-        KITH_TRY(encode_type(rows, view, first, t, averages ? NULL : nodes, all));
-    if (!averages) return KITH_OK;
-    KITH_TRY(add_means(view, first, all));
-    return kith_matrix_gather(y, all, nodes);
+    descent d;
+    uint32_t *every;
+    KITH_TRY(kith_number_types(&scratch, view, (int64_t **)&d.first));
+    KITH_TRY(find_descent(&scratch, view, &d));
+    if (d.furthest == 1) {
+        for (int t = 0; t < view->type_count; t++)
+            KITH_TRY(encode_type(rows, view, d.first, t, nodes, y));
+        return KITH_OK;
+    }
+    KITH_TRY(KITH_ALLOC(&scratch, &every, nodes ? 0 : y.rows));
+    for (uint32_t i = 0; !nodes && i < y.rows; i++) every[i] = i;
+    return fill_in_parts(rows, view, &d, nodes ? nodes : every, y);
 }
