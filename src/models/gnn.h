@@ -9,8 +9,8 @@
 typedef struct {
     kith_edges edges;
     kith_sparse_store store;
-    kith_row_list receivers;
-    kith_row_list
+    kith_chosen_rows receivers;
+    kith_chosen_rows
         senders; /* for attention, which numbers them anew: the receivers, then the rest */
     uint32_t *places;
     int64_t place_room;

@@ -81,7 +81,7 @@ kith_tensor *kith_aggregate(kith_net *net, const char *name, kith_edges *edges, 
 typedef struct {
     kith_op op;
     kith_tensor *x;
-    const kith_row_list *list;
+    const kith_chosen_rows *list;
     float scale;
 } moving;
 
@@ -105,7 +105,7 @@ static kith_status take_backward(kith_net *net, kith_op *op)
     return KITH_RUN(net->device, copy, &job);
 }
 
-kith_tensor *kith_take_rows(kith_net *net, kith_tensor *x, const kith_row_list *list)
+kith_tensor *kith_take_rows(kith_net *net, kith_tensor *x, const kith_chosen_rows *list)
 {
     moving *self = kith_net_alloc(net, sizeof *self);
     kith_tensor *y = self ? kith_net_tensor(net, &list->count, x->value.cols) : NULL;
@@ -143,7 +143,7 @@ static kith_status add_backward(kith_net *net, kith_op *op)
 }
 
 kith_tensor *kith_add_rows(kith_net *net, kith_tensor *onto, kith_tensor *x,
-                           const kith_row_list *list, float scale)
+                           const kith_chosen_rows *list, float scale)
 {
     moving *self = kith_net_alloc(net, sizeof *self);
     if (!self) return NULL;

@@ -43,11 +43,11 @@ kith_tensor *kith_attend_first(kith_net *net, const char *name, kith_edges *edge
 typedef struct {
     uint32_t *rows;
     int64_t count, room;
-} kith_row_list;
+} kith_chosen_rows;
 
 /* y[i] = x[list[i]]. */
-kith_tensor *kith_take_rows(kith_net *net, kith_tensor *x, const kith_row_list *list);
+kith_tensor *kith_take_rows(kith_net *net, kith_tensor *x, const kith_chosen_rows *list);
 
 /* onto[list[i]] += scale x[i], in place. With no list, it is each of onto's rows in turn. */
 kith_tensor *kith_add_rows(kith_net *net, kith_tensor *onto, kith_tensor *x,
-                           const kith_row_list *list, float scale);
+                           const kith_chosen_rows *list, float scale);
