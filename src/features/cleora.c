@@ -24,6 +24,9 @@ kith_status kith_walk_stars(kith_arena *arena, const kith_csr *lines, kith_walk 
     const int64_t nodes = lines->cols + lines->rows, count = kith_csr_entries(lines);
     uint32_t *centres;
     float *weights;
+    if (nodes >= UINT32_MAX)
+        return kith_fail(KITH_EDATA, "%lld nodes and hyperedges are too many: the limit is 2^32 - 2",
+                         (long long)nodes);
     KITH_TRY(KITH_ALLOC(&scratch, &centres, count));
     KITH_TRY(KITH_ALLOC(&scratch, &weights, count));
     for (int64_t line = 0; line < lines->rows; line++) {
