@@ -249,7 +249,7 @@ kith_status kith_pool_stage(kith_arena *arena, const kith_material *material, co
         KITH_GCN_EDGES,
         {.hops = hops},
         true,
-        {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1}};
+        .rows = {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1}};
     KITH_TRY(kith_archive_new(&scratch, &archive));
     KITH_TRY(kith_view_for_fitting(&scratch, material->survey, &view));
     KITH_TRY(kith_uniform_fit(&request.rows, &view, 0));

@@ -173,7 +173,7 @@ static kith_status fit_and_whiten(fitting *f)
     kith_components whitening;
     KITH_TRY(
         kith_matrix_new(&scratch, e->device, f->sample_count, f->x.cols, KITH_F32, &sample.dense));
-    KITH_TRY(kith_slices_gather(sample.dense, &f->x, f->sample));
+    KITH_TRY(kith_slices_gather(sample.dense, &f->x, 0, f->sample));
     kith_arena_clear(e->state.arena); /* the last step's fit */
     KITH_TRY(kith_archive_new(e->state.arena, &e->state));
     KITH_TRY(kith_components_fit(e->device, &sample, request, &e->state, "whitening"));
@@ -209,7 +209,7 @@ static kith_status start_or_resume(kith_arena *arena, fitting *f, int64_t steps)
     KITH_TRY(kith_start_open(&scratch, e, &start));
     KITH_TRY(plan(e, start.width, &most));
     KITH_TRY(sample_nodes(e->arena, e, &f->sample, &f->sample_count));
-    KITH_TRY(kith_slices_new(arena, e->device, e->nodes, start.width, most, &f->x));
+    KITH_TRY(kith_slices_new(arena, e->device, e->nodes, start.width, KITH_F32, most, &f->x));
     f->key = key_of(e, &start);
     for (f->done = f->kept = steps - 1; f->done > 0; f->kept = --f->done) {
         bool found;

@@ -19,3 +19,8 @@ KITH_NODISCARD kith_status kith_positions_fit(kith_arena *arena, const kith_posi
 KITH_NODISCARD kith_status kith_positions_of(kith_arena *arena, const kith_positions *positions,
                                              const kith_view *view, const kith_merged *merged,
                                              kith_matrix *out);
+
+/* y gets just these nodes' rows, brought to this length. It may be cold. */
+KITH_NODISCARD kith_status kith_positions_fill(const kith_positions *positions,
+                                               const kith_view *view, const kith_merged *merged,
+                                               const uint32_t *nodes, float length, kith_matrix y);

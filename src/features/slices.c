@@ -16,7 +16,7 @@ static int64_t row_bytes(int64_t cols)
 
 static int64_t rows_in(int64_t bytes, int64_t rows, int64_t cols)
 {
-    return kith_clamp(bytes / row_bytes(cols), 1, rows);
+    return kith_max(kith_min(bytes / row_bytes(cols), rows), 1);
 }
 
 /* As many rows from `first` on as a buffer holds. */
@@ -48,7 +48,7 @@ static kith_status make_parts(kith_arena *arena, kith_slices *x)
         *part = kith_host_matrix(NULL, KITH_F32, x->rows, cols);
         part->stride = kith_round_up(cols, KITH_SLICE_UNIT);
         KITH_TRY(x->cold ? kith_alloc_cold(arena, (void *)&part->data, kith_matrix_bytes(*part))
-                         : kith_matrix_new(arena, x->device, x->rows, cols, KITH_F32, part));
+                         : kith_matrix_new(arena, x->device, x->rows, cols, x->dtype, part));
     }
     return KITH_OK;
 }
@@ -60,11 +60,12 @@ static kith_status make_scales(kith_arena *arena, kith_slices *x)
 }
 
 kith_status kith_slices_new(kith_arena *arena, kith_device *device, int64_t rows, int64_t cols,
-                            int64_t most, kith_slices *out)
+                            kith_dtype dtype, int64_t most, kith_slices *out)
 {
     *out = (kith_slices){device, rows, cols, kith_own_part(cols, KITH_SLICE_UNIT), .cold = most};
-    const int64_t widest = most ? kith_max(most / (rows * row_bytes(1)), 1) * KITH_SLICE_UNIT : cols;
+    const int64_t widest = most ? kith_max(most / (kith_max(rows, 1) * row_bytes(1)), 1) * KITH_SLICE_UNIT : cols;
     out->count = (int)kith_ceil_div(out->own.count, widest);
+    out->dtype = kith_slices_are_whole(out) && !out->cold ? dtype : KITH_F32;
     KITH_TRY(make_parts(arena, out));
     return make_scales(arena, out);
 }
@@ -180,17 +181,12 @@ static kith_status read_own(kith_matrix y, const kith_slices *x, int64_t first,
     return KITH_OK;
 }
 
-static kith_status read_all(kith_matrix y, const kith_slices *x, int64_t first,
+kith_status kith_slices_gather(kith_matrix y, const kith_slices *x, int64_t first,
                             const uint32_t *rows)
 {
     if (kith_rank_count() > 1) KITH_TRY(kith_matrix_zero(y));
     KITH_TRY(read_own(y, x, first, rows));
     return kith_ranks_merge(y.data, kith_matrix_bytes(y));
-}
-
-kith_status kith_slices_gather(kith_matrix y, const kith_slices *x, const uint32_t *rows)
-{
-    return read_all(y, x, 0, rows);
 }
 
 /* The maker is given the old rows, or else zeros. */
@@ -204,7 +200,7 @@ static kith_status rewrite(kith_slices *x, int64_t bytes, bool reads, kith_row_m
                              KITH_F32, &buffer));
     for (int64_t first = 0; first < x->rows; first += buffer.rows) {
         const kith_matrix block = block_at(buffer, first, x->rows);
-        KITH_TRY(reads ? read_all(block, x, first, NULL) : kith_matrix_zero(block));
+        KITH_TRY(reads ? kith_slices_gather(block, x, first, NULL) : kith_matrix_zero(block));
         KITH_TRY(make(state, first, block));
         for (int s = 0; s < x->count; s++)
             KITH_TRY(kith_matrix_assign(kith_rows(x->parts[s], first, block.rows),
@@ -239,7 +235,7 @@ kith_status kith_slices_join(kith_arena *arena, const kith_slices *x, kith_matri
     KITH_TRY(kith_matrix_anywhere(arena, x->device, takes ? x->rows : 0, x->cols, KITH_F32, 0, out));
     for (int64_t first = 0; first < x->rows; first += buffer.rows) {
         const kith_matrix block = block_at(buffer, first, x->rows);
-        KITH_TRY(read_all(block, x, first, NULL));
+        KITH_TRY(kith_slices_gather(block, x, first, NULL));
         if (takes) KITH_TRY(kith_matrix_assign(kith_rows(*out, first, block.rows), block));
         KITH_TRY(kith_progress(NULL, 0, 0));
     }

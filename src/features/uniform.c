@@ -1,5 +1,6 @@
 #include "features/uniform.h"
 
+#include "base/cold.h"
 #include "base/job.h"
 #include "graph/reach.h"
 
@@ -184,8 +185,8 @@ static kith_status fill_reach(const kith_uniform_rows *rows, const kith_view *vi
 {
     KITH_SCRATCH(scratch);
     kith_matrix all = y;
-    if (reach->count > y.rows)
-        KITH_TRY(kith_matrix_new(&scratch, y.device, reach->count, y.cols, y.dtype, &all));
+    if (reach->count > y.rows || kith_is_cold(y.data))
+        KITH_TRY(kith_matrix_new(&scratch, rows->positions.device, reach->count, y.cols, y.dtype, &all));
     for (int t = 0; t < view->type_count; t++)
         KITH_TRY(encode_type(rows, view, d->first, t, reach->nodes, all));
     for (int distance = 2; distance <= d->furthest; distance++)
@@ -207,7 +208,7 @@ static kith_status fill_in_parts(const kith_uniform_rows *rows, const kith_view 
         KITH_TRY(
             kith_reach_from(&reach, nodes + done, size, (kith_sampling){.hops = d->furthest - 1}));
         const int64_t most = kith_memory_available() / 2 / row_bytes;
-        if (reach.count > kith_max(most, size) && size > 1) {
+        if (reach.count > most && (reach.count > size || kith_is_cold(y.data)) && size > 1) {
             size /= 2;
             continue;
         }
@@ -223,12 +224,8 @@ static kith_status fill_positions(const kith_uniform_rows *rows, const kith_view
 {
     KITH_SCRATCH(scratch);
     kith_merged merged;
-    kith_matrix all;
     KITH_TRY(kith_merge(&scratch, view, NULL, &merged));
-    KITH_TRY(kith_positions_of(&scratch, &rows->positions, view, &merged, &all));
-    return KITH_RUN(
-        y.device, unit_rows,
-        &(kith_unit_rows){y, all, .from_rows = nodes, .count = y.rows, .length = rows->length});
+    return kith_positions_fill(&rows->positions, view, &merged, nodes, rows->length, y);
 }
 
 kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *view,
@@ -240,7 +237,7 @@ kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *vi
     uint32_t *every;
     KITH_TRY(kith_number_types(&scratch, view, (int64_t **)&d.first));
     KITH_TRY(find_descent(&scratch, view, &d));
-    if (d.furthest == 1) {
+    if (d.furthest == 1 && !kith_is_cold(y.data)) {
         for (int t = 0; t < view->type_count; t++)
             KITH_TRY(encode_type(rows, view, d.first, t, nodes, y));
         return KITH_OK;

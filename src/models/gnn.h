@@ -48,7 +48,7 @@ kith_edges *kith_scene_edges(kith_scene *scene, int hop);
 
 /* The aggregate of x over the outermost hop, read straight from the stage: the outermost nodes,
  * which are most, are then never copied. x keeps only the receivers' rows. NULL unless x is the
- * scene's only, dense input. */
+ * scene's only, dense input, and the stage is not cold. */
 kith_tensor *kith_scene_gathered(kith_scene *scene, kith_tensor *x);
 
 /* A layer's input: the features come in up to two parts. */

@@ -144,6 +144,23 @@ static kith_status name_blocks(kith_arena *arena, gnn_inputs *self)
     return kith_fail(KITH_EDATA, "there is nothing to learn from: no feature occurs in two nodes");
 }
 
+/* Scoring takes smaller pages in place of spilling, and keeps no gradients. */
+static void size_request(const kith_setting *setting, kith_sampling sampling,
+                         kith_stage_request *request)
+{
+    const kith_options *recipe = setting->recipe;
+    const bool trains = setting->rival != NULL;
+    request->may_spill = trains;
+    request->net_cells =
+        (2 + trains) * kith_option_integer(recipe, "layers") * kith_option_integer(recipe, "width");
+    request->batch_nodes = trains ? kith_option_integer(recipe, "batch") : 0;
+    for (int hop = 0; hop < sampling.hops; hop++)
+        request->batch_nodes =
+            sampling.fanouts[hop]
+                ? kith_min(request->batch_nodes * (1 + sampling.fanouts[hop]), UINT32_MAX)
+                : 0;
+}
+
 kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const uint32_t *nodes,
                           int64_t count, kith_inputs **out)
 {
@@ -166,10 +183,11 @@ kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const 
     *out = &self->inputs;
 
     sampling.key = kith_recipe_key(setting->recipe, "neighbours");
-    if (!setting->samples) sampling.fanouts = NULL;
     kith_stage_request request = {setting->survey, architecture->rule, sampling,
                                   !kith_option_is(setting->recipe, "edge-weights", "ignore"),
-                                  kith_gnn_rows(setting)};
+                                  .rows = kith_gnn_rows(setting)};
+    size_request(setting, sampling, &request);
+    if (!setting->samples) request.sampling.fanouts = NULL;
     if (kith_option_is(setting->recipe, "aggregator", "gcn")) request.rule.loops = KITH_LOOPS_ADDED;
     if (architecture->hops < KITH_HOPS_BEFORE) {
         KITH_TRY(kith_stage_open(arena, &request, nodes, count, &self->stage));

@@ -142,12 +142,28 @@ static kith_status add_view(builder *b, const kith_view *view)
     return append(b, &reach);
 }
 
+/* Only now is the stage's size known. */
+static kith_status make_dense(const builder *b, int64_t width)
+{
+    const kith_stage_request *request = b->request;
+    kith_device *device = request->rows.positions.device;
+    const int64_t nodes = b->stage->web.nodes, item = (int64_t)kith_dtype_bytes(device->precision);
+    const int64_t most = request->may_spill ? kith_memory_available() / 2 : INT64_MAX;
+    const int64_t bytes = nodes * width * item;
+    const int64_t batch = request->batch_nodes ? kith_min(request->batch_nodes, nodes) : nodes;
+    KITH_TRY(kith_job_foresee(
+        (kith_needs){(double)(request->may_spill ? 0 : bytes),
+                     (double)(bytes + batch * (width + request->net_cells) * item),
+                     (double)(bytes > most ? bytes : 0)}));
+    return kith_matrix_anywhere(b->arena, device, nodes, width, device->precision, most,
+                                &b->stage->dense);
+}
+
 /* Sparse tokens come only with one node type, so `origins` can turn into its stored rows. */
 static kith_status encode(builder *b, const uint32_t *nodes, int64_t count)
 {
     kith_stage *stage = b->stage;
     kith_uniform_rows rows = b->request->rows;
-    kith_device *device = rows.positions.device;
     kith_view view = {0};
     for (int64_t v = 0, start = 0; v < b->views; start = b->view_ends[v++]) {
         KITH_SCRATCH(scratch);
@@ -155,8 +171,7 @@ static kith_status encode(builder *b, const uint32_t *nodes, int64_t count)
                                 &view));
         if (v == 0) {
             KITH_TRY(kith_uniform_load(b->scratch, &rows, &view));
-            KITH_TRY(kith_matrix_new(b->arena, device, stage->web.nodes, rows.dense_width,
-                                     device->precision, &stage->dense));
+            KITH_TRY(make_dense(b, rows.dense_width));
         }
         KITH_TRY(kith_uniform_fill(&rows, &view, b->origins + start,
                                    kith_rows(stage->dense, start, b->view_ends[v] - start)));

@@ -27,6 +27,11 @@ typedef struct {
     kith_sampling sampling;
     bool weighted;
     kith_uniform_rows rows; /* not loaded yet */
+    bool may_spill;         /* its dense rows are cold where they would take half of the memory */
+
+    /* For the estimate of memory: the nodes that a net's batch reaches at most, or zero for all,
+     * and the net's numbers for each beside its input. */
+    int64_t batch_nodes, net_cells;
 } kith_stage_request;
 
 /* It does not move once opened. */
