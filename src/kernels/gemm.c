@@ -10,6 +10,9 @@
 enum { A, B, C, BIAS, SCRATCH, OPERANDS };
 enum { KEPT_PLANS = 256, FEWEST_ROUNDED_ROWS = 64 };
 
+/* oneDNN holds about this much for each plan. The first few are part of every job's overhead. */
+enum { PLAN_BYTES = 200 << 10, FREE_PLANS = 32 };
+
 /* Everything that a product's generated code depends on. It has no padding, so memcmp works. */
 typedef struct {
     struct {
@@ -86,6 +89,7 @@ static kith_status open_plans(kith_device *device)
     KITH_TRY(kith_defer(device->arena, close_plans, plans));
     KITH_TRY(check(dnnl_engine_create(&plans->engine, dnnl_cpu, 0)));
     KITH_TRY(check(dnnl_stream_create(&plans->stream, plans->engine, dnnl_stream_default_flags)));
+    dnnl_set_primitive_cache_capacity(0); /* or it would hold on to a thousand forgotten plans */
     device->plans = plans;
     return KITH_OK;
 }
@@ -156,6 +160,8 @@ static kith_status find_plan(kith_device *device, const kith_gemm *job, plan **f
     struct kith_gemm_plans *plans = device->plans;
     for (*found = plans->kept; *found < plans->kept + kith_min(plans->made, KEPT_PLANS); ++*found)
         if (memcmp(&(*found)->shape, &shape, sizeof shape) == 0) return KITH_OK;
+    if (plans->made >= FREE_PLANS && plans->made < KEPT_PLANS)
+        KITH_TRY(kith_memory_withhold(device->arena, PLAN_BYTES));
     *found = &plans->kept[plans->made++ % KEPT_PLANS];
     forget(*found);
     return make_plan(plans->engine, &shape, *found);
