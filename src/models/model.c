@@ -46,7 +46,7 @@ kith_status kith_model_load_member(const kith_model *model, int member, kith_net
                          model->archive.path);
 
     kith_archive shard;
-    KITH_TRY(kith_archive_open(&scratch, path, &shard));
+    KITH_TRY(kith_archive_open_lightly(&scratch, path, "member", &shard));
     if (strcmp(checksum, shard.checksum) != 0)
         return kith_fail(KITH_EDATA, "%s belongs to another model", path);
     return kith_net_load(net, &shard, group);
@@ -104,7 +104,8 @@ bool kith_path_is_ensemble(const char *path)
 static kith_status open_archive(kith_arena *arena, const char *path, kith_model *model)
 {
     *model = (kith_model){0};
-    if (!kith_path_is_folder(path)) return kith_archive_open(arena, path, &model->archive);
+    if (!kith_path_is_folder(path))
+        return kith_archive_open_lightly(arena, path, "member", &model->archive);
     if (!kith_path_is_ensemble(path))
         return kith_fail(KITH_EDATA, "%s is a folder, and not a kith model", path);
     char *index;

@@ -69,6 +69,7 @@ static kith_status pack_layer(kith_arena *arena, kith_device *device, const laye
     KITH_TRY(KITH_ALLOC(arena, &layer->bias, width));
     KITH_TRY(KITH_ALLOC(&scratch, &scales, width));
     KITH_TRY(KITH_ALLOC(&scratch, &weights, inputs * width));
+    KITH_TRY(kith_archive_warm(&scratch, &from->model->archive));
     KITH_TRY(fold_norm(from, layer, scales));
     for (int64_t first = 0; first < inputs; first += part.rows) {
         char *name;

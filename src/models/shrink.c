@@ -14,7 +14,8 @@ static bool is_weight(const kith_archive_entry *entry)
 
 static kith_status check_networks(const kith_model *model, const char *option)
 {
-    if (kith_recipe_members(&model->recipe) && !model->folder) return KITH_OK;
+    if (kith_recipe_members(&model->recipe) && !model->folder)
+        return kith_archive_warm(model->archive.arena, &model->archive);
     return kith_fail(KITH_EUSAGE, "--%s needs a model that is one file, with a network", option);
 }
 
@@ -49,6 +50,7 @@ kith_status kith_model_widen(kith_model *model)
         kith_matrix steps;
         float *weights;
         if (bytes.dtype != KITH_I8) continue;
+        KITH_TRY(kith_archive_warm(archive->arena, archive));
         KITH_TRY(kith_archive_get(archive, "steps", entry->name, KITH_F32, 1, bytes.cols, &steps));
         KITH_TRY(KITH_ALLOC(archive->arena, &weights, bytes.rows * bytes.cols));
         for (int64_t at = 0; at < bytes.rows * bytes.cols; at++)

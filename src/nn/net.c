@@ -245,7 +245,7 @@ kith_status kith_net_backward(kith_net *net)
 kith_status kith_net_save(const kith_net *net, kith_archive *archive, const char *group)
 {
     for (const kith_parameter *p = net->parameters; p; p = p->next)
-        KITH_TRY(kith_archive_put(archive, net->device, group, p->name, p->value));
+        KITH_TRY(kith_archive_stow(archive, net->device, group, p->name, p->value));
     return KITH_OK;
 }
 

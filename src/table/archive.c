@@ -1,5 +1,6 @@
 #include "table/archive.h"
 
+#include "base/cold.h"
 #include "base/hash.h"
 #include "base/strings.h"
 
@@ -32,16 +33,30 @@ kith_status kith_archive_keep(kith_archive *archive, const char *group, const ch
     return add_entry(archive, full_name, data);
 }
 
-kith_status kith_archive_put(kith_archive *archive, kith_device *device, const char *group,
-                             const char *name, kith_matrix data)
+static kith_status copy_in(kith_archive *archive, kith_device *device, const char *group,
+                           const char *name, kith_matrix data, int64_t most)
 {
     kith_matrix kept = kith_host_matrix(NULL, data.dtype == KITH_BF16 ? KITH_F32 : data.dtype,
                                         data.rows, data.cols);
-    KITH_TRY(kith_alloc(archive->arena, (void *)&kept.data, data.rows * data.cols,
-                        kith_dtype_bytes(kept.dtype)));
-    KITH_TRY(
-        KITH_RUN(device, copy, &(kith_copy){.y = kept, .x = data, .count = data.rows, .scale = 1}));
+    const int64_t bytes = kith_matrix_bytes(kept);
+    KITH_TRY(bytes > most ? kith_alloc_cold(archive->arena, (void *)&kept.data, bytes)
+                          : kith_alloc(archive->arena, (void *)&kept.data, bytes, 1));
+    data.device = device;
+    KITH_TRY(kith_matrix_assign(kept, data));
     return kith_archive_keep(archive, group, name, kept);
+}
+
+kith_status kith_archive_put(kith_archive *archive, kith_device *device, const char *group,
+                             const char *name, kith_matrix data)
+{
+    return copy_in(archive, device, group, name, data, INT64_MAX);
+}
+
+kith_status kith_archive_stow(kith_archive *archive, kith_device *device, const char *group,
+                              const char *name, kith_matrix data)
+{
+    return copy_in(archive, device, group, name, data,
+                   kith_max(kith_memory_available() / 4, KITH_WINDOW_BYTES));
 }
 
 kith_status kith_archive_get(const kith_archive *archive, const char *group, const char *name,
@@ -58,6 +73,14 @@ kith_status kith_archive_get(const kith_archive *archive, const char *group, con
     }
     return kith_fail(KITH_EDATA, "%s is damaged: it has no array %s of the right shape",
                      archive->path, full_name);
+}
+
+kith_status kith_archive_warm(kith_arena *arena, const kith_archive *archive)
+{
+    for (int64_t i = 0; i < archive->count; i++)
+        if (kith_is_cold(archive->entries[i].data.data))
+            KITH_TRY(kith_warm(arena, archive->entries[i].data.data));
+    return KITH_OK;
 }
 
 kith_status kith_archive_nest(kith_archive *outer, const char *key, const kith_archive *inner)

@@ -24,7 +24,12 @@ KITH_NODISCARD kith_status kith_archive_new(kith_arena *arena, kith_archive *out
 KITH_NODISCARD kith_status kith_archive_put(kith_archive *archive, kith_device *device,
                                             const char *group, const char *name, kith_matrix data);
 
-/* The same without a copy, for a host matrix that lasts. It replaces an array of that name. One that is only to be saved may be padded, or cold. */
+/* The same, but a copy that would take much of what is left of the budget is cold. */
+KITH_NODISCARD kith_status kith_archive_stow(kith_archive *archive, kith_device *device,
+                                             const char *group, const char *name, kith_matrix data);
+
+/* The same without a copy, for a host matrix that lasts. It replaces an array of that name. One
+ * that is only to be saved may be padded, or cold. */
 KITH_NODISCARD kith_status kith_archive_keep(kith_archive *archive, const char *group,
                                              const char *name, kith_matrix data);
 
@@ -46,6 +51,13 @@ KITH_NODISCARD kith_status kith_archive_save(kith_archive *archive, const char *
 /* Maps a file, and checks its version, layout and checksum. */
 KITH_NODISCARD kith_status kith_archive_open(kith_arena *arena, const char *path,
                                              kith_archive *out);
+
+/* The same, but in a large file the large arrays whose names start so stay cold. */
+KITH_NODISCARD kith_status kith_archive_open_lightly(kith_arena *arena, const char *path,
+                                                     const char *start, kith_archive *out);
+
+/* For reading cold arrays directly, until the arena is cleared. */
+KITH_NODISCARD kith_status kith_archive_warm(kith_arena *arena, const kith_archive *archive);
 
 /* Copies the arrays out of the mapped file, which may then change. */
 KITH_NODISCARD kith_status kith_archive_detach(kith_archive *archive);

@@ -2,6 +2,7 @@
  * gaps. docs/model-format.md has the details. */
 #include "base/cold.h"
 #include "base/file.h"
+#include "base/strings.h"
 #include "table/archive.h"
 
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #define FORMAT_VERSION "1"
 
 enum { LENGTH_BYTES = 8, MOST_HEADER_BYTES = 100000000 /* the format's own limit */ };
+
+enum { SMALL_ARRAY_BYTES = 1 << 20 };
 
 static const char *const dtype_names[] = {"F32", "BF16", "F16", "F64", "U8", "U32", "U64", "I8"};
 
@@ -171,14 +174,17 @@ static kith_status read_entries(kith_archive *archive, json_t *header, const cha
     return end == data_bytes ? KITH_OK : kith_archive_damaged(archive, "it has bytes past its end");
 }
 
+static kith_status copy_out(kith_arena *arena, kith_matrix *array)
+{
+    const kith_row_list whole = {array->data, (int64_t)bytes_of(*array), .count = 1};
+    KITH_TRY(kith_alloc(arena, (void *)&array->data, whole.bytes, 1));
+    return kith_fetch_rows(array->data, whole);
+}
+
 kith_status kith_archive_detach(kith_archive *archive)
 {
-    for (kith_archive_entry *entry = archive->entries; entry < archive->entries + archive->count;
-         entry++) {
-        char *copy;
-        KITH_TRY(KITH_ALLOC(archive->arena, &copy, (int64_t)bytes_of(entry->data)));
-        entry->data.data = memcpy(copy, entry->data.data, bytes_of(entry->data));
-    }
+    for (int64_t i = 0; i < archive->count; i++)
+        KITH_TRY(copy_out(archive->arena, &archive->entries[i].data));
     return KITH_OK;
 }
 
@@ -193,13 +199,13 @@ static kith_status parse(const kith_archive *archive, kith_string text, size_t f
     return status == KITH_EDATA ? not_a_model(archive->path) : status;
 }
 
-kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive *out)
+static kith_status open_file(kith_arena *arena, const char *path, bool light, kith_archive *out)
 {
     const char *file;
     size_t bytes;
     uint64_t length = 0;
     *out = (kith_archive){.arena = arena, .path = path};
-    KITH_TRY(kith_map_file(arena, path, (const void **)&file, &bytes));
+    KITH_TRY((light ? kith_map_lightly : kith_map_file)(arena, path, (const void **)&file, &bytes));
     if (bytes >= LENGTH_BYTES) memcpy(&length, file, LENGTH_BYTES);
     if (length == 0 || length > bytes - LENGTH_BYTES || length > MOST_HEADER_BYTES)
         return not_a_model(path);
@@ -224,4 +230,20 @@ kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive 
     if (strcmp(out->checksum, stored_sum) != 0)
         return kith_archive_damaged(out, "its checksum is wrong");
     return parse(out, (kith_string){about, strlen(about)}, JSON_ALLOW_NUL, &out->about);
+}
+
+kith_status kith_archive_open(kith_arena *arena, const char *path, kith_archive *out)
+{
+    return open_file(arena, path, false, out);
+}
+
+kith_status kith_archive_open_lightly(kith_arena *arena, const char *path, const char *start,
+                                      kith_archive *out)
+{
+    KITH_TRY(open_file(arena, path, true, out));
+    for (kith_archive_entry *entry = out->entries; entry < out->entries + out->count; entry++)
+        if (kith_is_cold(entry->data.data) &&
+            (bytes_of(entry->data) < SMALL_ARRAY_BYTES || !kith_starts_with(entry->name, start)))
+            KITH_TRY(copy_out(arena, &entry->data));
+    return KITH_OK;
 }
