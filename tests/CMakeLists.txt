@@ -6,6 +6,9 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC kith_static PkgConfig::cmocka)
 target_compile_definitions(test_support PUBLIC KITH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures"
                                                KITH_PROGRAM="${PROJECT_BINARY_DIR}/kith")
+if(KITH_MPI AND MPI_C_FOUND)
+  target_compile_definitions(test_support PUBLIC KITH_MPIRUN="${MPIEXEC_EXECUTABLE}")
+endif()
 
 # Each test_*.c is one cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)

@@ -91,8 +91,8 @@ static void check_dense_kernels(kith_device *device, kith_dtype dtype)
 
     assert_ok(kith_propagate(&(kith_step){.edges = edges}, (kith_hop){0}, x, y));
     assert_string_equal(spell_pair(y), "8 8|0 24");
-    assert_ok(KITH_RUN(device, unit_rows,
-                       &(kith_unit_rows){x, x, used, used, .count = 2, .length = 2}));
+    assert_ok(
+        KITH_RUN(device, unit_rows, &(kith_unit_rows){x, x, used, used, .count = 2, .length = 2}));
     assert_ok(kith_matrix_gather(y, x, used));
     assert_string_equal(spell_pair(y), "2 0|0 2");
 
@@ -151,7 +151,8 @@ TEST(late_entries_are_transposed_and_merged)
     const kith_view view = {2, 1, types, .relations = &relation};
     kith_adjacency turned;
     kith_merged merged;
-    assert_ok(kith_csr_transpose(&test_arena, &(kith_adjacency){.edges = relation.forward}, &turned));
+    assert_ok(
+        kith_csr_transpose(&test_arena, &(kith_adjacency){.edges = relation.forward}, &turned));
     assert_csr(&turned.edges, "0:2||0:1 1:3");
     relation.backward = turned.edges;
     assert_ok(kith_merge(&test_arena, &view, NULL, &merged));

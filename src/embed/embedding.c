@@ -1,5 +1,6 @@
 #include "embed/embedding.h"
 
+#include "base/cold.h"
 #include "base/hash.h"
 #include "base/job.h"
 #include "base/random.h"
@@ -96,10 +97,12 @@ static kith_status plan(const kith_embedding *e, int64_t width, int64_t *most)
     const int64_t least = kith_max(step + kith_max(narrowest, whitening), finishing);
     const bool cold = ample > kith_memory_available();
     const int64_t joined = leads && (cold || !alone) ? copies * e->nodes * width * 4 : 0;
-    const int64_t written = leads ? e->writing_disk * width + (copies - 1) * 8 * e->nodes * width : 0;
+    const int64_t written =
+        leads ? e->writing_disk * width + (copies - 1) * 8 * e->nodes * width : 0;
     *most = cold ? kith_max(kith_memory_available() - step, 1) : 0;
-    return kith_job_foresee((kith_needs){(double)kith_min(least, ample), (double)ample,
-                                         (double)(joined + kith_max(cold * copies * own, written))});
+    return kith_job_foresee(
+        (kith_needs){(double)kith_min(least, ample), (double)ample,
+                     (double)(joined + kith_max(cold * copies * own, written))});
 }
 
 /* ---- Fitting ---- */
@@ -160,7 +163,7 @@ typedef struct {
     kith_slices x, previous;
     uint32_t *sample;
     int64_t sample_count;
-    uint64_t key;        /* of all that the vectors hang on, but the number of steps */
+    uint64_t key;       /* of all that the vectors hang on, but the number of steps */
     int64_t done, kept; /* steps: so far, and as of the latest checkpoint */
 } fitting;
 
@@ -377,7 +380,9 @@ static kith_status adopt_settings(kith_embedding *e)
 /* Takes the saved rows, and marks their nodes. */
 static kith_status restore(kith_embedding *e, uint32_t **placed)
 {
+    KITH_SCRATCH(scratch);
     const int64_t nodes = e->nodes;
+    uint64_t *saved_keys;
     kith_matrix keys, vectors, previous;
     int64_t count;
     KITH_TRY(kith_archive_get(&e->state, "nodes", "keys", KITH_U64, -1, 1, &keys));
@@ -390,7 +395,10 @@ static kith_status restore(kith_embedding *e, uint32_t **placed)
         (double)(2 * kith_slices_bytes(nodes, vectors.cols) + step_bytes(e) + e->writing_memory);
     KITH_TRY(
         kith_job_foresee((kith_needs){memory, memory, (double)(e->writing_disk * vectors.cols)}));
-    KITH_TRY(kith_match_keys(e->arena, e->keys, nodes, keys.data, keys.rows, placed));
+    KITH_TRY(KITH_ALLOC(&scratch, &saved_keys, keys.rows));
+    KITH_TRY(kith_fetch_rows(saved_keys,
+                             (kith_row_list){keys.data, kith_matrix_bytes(keys), .count = 1}));
+    KITH_TRY(kith_match_keys(e->arena, e->keys, nodes, saved_keys, keys.rows, placed));
     KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, &e->vectors));
     KITH_TRY(kith_copy_matched(e->vectors, vectors, *placed, &count));
     if (count == 0)
@@ -437,7 +445,7 @@ kith_status kith_embedding_extend(kith_embedding *e, const char *path)
     kith_step step;
     uint32_t *placed;
     int64_t left = 1;
-    KITH_TRY(kith_archive_open(e->arena, path, &e->state));
+    KITH_TRY(kith_archive_open_lightly(e->arena, path, "nodes.", &e->state));
     KITH_TRY(adopt_settings(e));
     KITH_TRY(restore(e, &placed));
     KITH_TRY(make_step(e->arena, e, &step));

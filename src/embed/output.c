@@ -10,7 +10,11 @@
 #include <omp.h>
 
 /* What DuckDB takes at the least, for a table of ids and for one of vectors. */
-enum { IDS_TABLE_BYTES = 96 << 20, VECTOR_TABLE_BYTES = 256 << 20, TEXT_BYTES_A_THREAD = 10 << 20 };
+enum {
+    IDS_TABLE_BYTES = 112 << 20,
+    VECTOR_TABLE_BYTES = 256 << 20,
+    TEXT_BYTES_A_THREAD = 10 << 20
+};
 
 kith_status kith_vector_format_of(const char *path, kith_vector_format *format)
 {
@@ -46,7 +50,8 @@ void kith_embedding_foresee_writing(kith_embedding *e, int type, const char *pat
     }
     const int64_t fixed[] = {[KITH_AS_TABLE] = VECTOR_TABLE_BYTES,
                              [KITH_AS_NPY] = IDS_TABLE_BYTES,
-                             [KITH_AS_WORD2VEC] = TEXT_BYTES_A_THREAD * (int64_t)omp_get_max_threads()};
+                             [KITH_AS_WORD2VEC] =
+                                 TEXT_BYTES_A_THREAD * (int64_t)omp_get_max_threads()};
     e->writing_memory = names + (path ? fixed[format] : 16 * rows);
     e->writing_disk = path && !kith_option_flag(e->options, "codes") ? rows * (text ? 12 : 4) : 0;
 }
@@ -160,13 +165,13 @@ kith_status kith_embedding_nearest(const kith_embedding *e, int type, const char
     KITH_TRY(KITH_ALLOC(&scratch, &best, top));
     KITH_EACH_WINDOW (window, x.data, x.rows, (size_t)x.stride * sizeof(float)) {
 #pragma omp parallel for
-    for (int64_t i = window.first; i < window.end; i++) {
-        const float *row = kith_matrix_at(x, i, 0),
-                    lengths = sqrtf(squares * kith_dot(row, row, x.cols));
-        cosines[i] = lengths > 0 ? kith_dot(query, row, x.cols) / lengths : 0;
-        keys[i] = i == own ? UINT64_MAX : (uint64_t)((2 - (double)cosines[i]) * 0x1p30);
-        order[i] = (uint32_t)i;
-    }
+        for (int64_t i = window.first; i < window.end; i++) {
+            const float *row = kith_matrix_at(x, i, 0),
+                        lengths = sqrtf(squares * kith_dot(row, row, x.cols));
+            cosines[i] = lengths > 0 ? kith_dot(query, row, x.cols) / lengths : 0;
+            keys[i] = i == own ? UINT64_MAX : (uint64_t)((2 - (double)cosines[i]) * 0x1p30);
+            order[i] = (uint32_t)i;
+        }
     }
     KITH_TRY(kith_sort_keys(keys, order, x.rows));
     KITH_TRY(kith_warm_strings(&scratch, &e->view.types[type].stored->ids));

@@ -41,8 +41,9 @@ static kith_status make_from_features(const void *state, int64_t first, kith_mat
         KITH_TRY(kith_uniform_fill(&s->features, &e->view, nodes, all));
         for (int t = 0; t < e->view.type_count; t++) {
             const kith_matrix own = kith_columns(all, columns[t], columns[t + 1] - columns[t]);
-            KITH_TRY(kith_matrix_copy((kith_copy){kith_columns(x, 0, own.cols), own,
-                                                  .count = x.rows, .scale = 1, .accumulate = true}));
+            KITH_TRY(
+                kith_matrix_copy((kith_copy){kith_columns(x, 0, own.cols), own, .count = x.rows,
+                                             .scale = 1, .accumulate = true}));
         }
     }
     return KITH_OK;

@@ -25,7 +25,8 @@ kith_status kith_walk_stars(kith_arena *arena, const kith_csr *lines, kith_walk 
     uint32_t *centres;
     float *weights;
     if (nodes >= UINT32_MAX)
-        return kith_fail(KITH_EDATA, "%lld nodes and hyperedges are too many: the limit is 2^32 - 2",
+        return kith_fail(KITH_EDATA,
+                         "%lld nodes and hyperedges are too many: the limit is 2^32 - 2",
                          (long long)nodes);
     KITH_TRY(KITH_ALLOC(&scratch, &centres, count));
     KITH_TRY(KITH_ALLOC(&scratch, &weights, count));

@@ -35,11 +35,12 @@ static kith_status embed(kith_arena *arena, const kith_positions *positions, con
     const kith_dtype dtype = positions->device->precision;
     const int64_t nodes = merged->edges.rows, width = positions->cleora_width;
     const int64_t room = kith_max(kith_memory_available() - SLACK_BYTES - 8 * nodes, 1);
-    const int64_t both = 2 * nodes * kith_round_up(width, KITH_COLUMN_UNIT) *
-                         (int64_t)kith_dtype_bytes(dtype);
+    const int64_t both =
+        2 * nodes * kith_round_up(width, KITH_COLUMN_UNIT) * (int64_t)kith_dtype_bytes(dtype);
     kith_slices spare;
     KITH_TRY(kith_ranks_apart(arena));
-    KITH_TRY(kith_slices_new(arena, positions->device, nodes, width, dtype, both > room ? room : 0, x));
+    KITH_TRY(
+        kith_slices_new(arena, positions->device, nodes, width, dtype, both > room ? room : 0, x));
     KITH_TRY(kith_slices_spare(arena, x, false, &spare));
     KITH_TRY(kith_slices_fill(x, 0, randomise, &(seeds){positions->key, view, merged->first}));
     for (int i = 0; i < ITERATIONS; i++) {

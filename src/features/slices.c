@@ -63,7 +63,8 @@ kith_status kith_slices_new(kith_arena *arena, kith_device *device, int64_t rows
                             kith_dtype dtype, int64_t most, kith_slices *out)
 {
     *out = (kith_slices){device, rows, cols, kith_own_part(cols, KITH_SLICE_UNIT), .cold = most};
-    const int64_t widest = most ? kith_max(most / (kith_max(rows, 1) * row_bytes(1)), 1) * KITH_SLICE_UNIT : cols;
+    const int64_t widest =
+        most ? kith_max(most / (kith_max(rows, 1) * row_bytes(1)), 1) * KITH_SLICE_UNIT : cols;
     out->count = (int)kith_ceil_div(out->own.count, widest);
     out->dtype = kith_slices_are_whole(out) && !out->cold ? dtype : KITH_F32;
     KITH_TRY(make_parts(arena, out));
@@ -182,7 +183,7 @@ static kith_status read_own(kith_matrix y, const kith_slices *x, int64_t first,
 }
 
 kith_status kith_slices_gather(kith_matrix y, const kith_slices *x, int64_t first,
-                            const uint32_t *rows)
+                               const uint32_t *rows)
 {
     if (kith_rank_count() > 1) KITH_TRY(kith_matrix_zero(y));
     KITH_TRY(read_own(y, x, first, rows));
@@ -232,7 +233,8 @@ kith_status kith_slices_join(kith_arena *arena, const kith_slices *x, kith_matri
     }
     KITH_TRY(kith_matrix_new(&scratch, x->device, rows_in(BLOCK_BYTES, x->rows, x->cols), x->cols,
                              KITH_F32, &buffer));
-    KITH_TRY(kith_matrix_anywhere(arena, x->device, takes ? x->rows : 0, x->cols, KITH_F32, 0, out));
+    KITH_TRY(
+        kith_matrix_anywhere(arena, x->device, takes ? x->rows : 0, x->cols, KITH_F32, 0, out));
     for (int64_t first = 0; first < x->rows; first += buffer.rows) {
         const kith_matrix block = block_at(buffer, first, x->rows);
         KITH_TRY(kith_slices_gather(block, x, first, NULL));

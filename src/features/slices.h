@@ -27,7 +27,8 @@ int64_t kith_slices_bytes(int64_t rows, int64_t cols);
 /* Zeros, in memory where `most` is zero. Otherwise they are cold, in slices of at most so many
  * bytes, or else the narrowest. They are fp32, unless all of them are in this memory. */
 KITH_NODISCARD kith_status kith_slices_new(kith_arena *arena, kith_device *device, int64_t rows,
-                                           int64_t cols, kith_dtype dtype, int64_t most, kith_slices *out);
+                                           int64_t cols, kith_dtype dtype, int64_t most,
+                                           kith_slices *out);
 
 /* Room for the results of steps from x. Cold slices are overwritten unless x is to last. */
 KITH_NODISCARD kith_status kith_slices_spare(kith_arena *arena, const kith_slices *x, bool lasts,
@@ -38,7 +39,8 @@ KITH_NODISCARD kith_status kith_slices_step(const kith_step *step, const kith_sl
                                             kith_slices *y);
 
 /* y[i] = x[first + rows[i]] in fp32, on all ranks. rows is NULL for i. */
-KITH_NODISCARD kith_status kith_slices_gather(kith_matrix y, const kith_slices *x, int64_t first, const uint32_t *rows);
+KITH_NODISCARD kith_status kith_slices_gather(kith_matrix y, const kith_slices *x, int64_t first,
+                                              const uint32_t *rows);
 
 /* Sets or changes some whole rows, from `first` on. */
 typedef kith_status kith_row_maker(const void *state, int64_t first, kith_matrix rows);

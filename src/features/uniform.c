@@ -143,11 +143,12 @@ static kith_status find_descent(kith_arena *arena, const kith_view *view, descen
         for (kith_way way = 0; way < 2 * view->relation_count; way++) {
             const kith_route route = kith_route_of(view, way);
             int *own = &d->distances[route.from];
-            if (!route.exists || d->distances[route.to] != distance - 1 || (*own && *own < distance))
+            if (!route.exists || d->distances[route.to] != distance - 1 ||
+                (*own && *own < distance))
                 continue;
             d->furthest = *own = distance;
-            sheets[d->web.sheet_count++] = (kith_sheet){
-                *route.edges, .first_row = d->first[route.from], d->first[route.to]};
+            sheets[d->web.sheet_count++] =
+                (kith_sheet){*route.edges, .first_row = d->first[route.from], d->first[route.to]};
         }
     }
     if (d->furthest <= KITH_MOST_HOPS) return KITH_OK;
@@ -186,7 +187,8 @@ static kith_status fill_reach(const kith_uniform_rows *rows, const kith_view *vi
     KITH_SCRATCH(scratch);
     kith_matrix all = y;
     if (reach->count > y.rows || kith_is_cold(y.data))
-        KITH_TRY(kith_matrix_new(&scratch, rows->positions.device, reach->count, y.cols, y.dtype, &all));
+        KITH_TRY(
+            kith_matrix_new(&scratch, rows->positions.device, reach->count, y.cols, y.dtype, &all));
     for (int t = 0; t < view->type_count; t++)
         KITH_TRY(encode_type(rows, view, d->first, t, reach->nodes, all));
     for (int distance = 2; distance <= d->furthest; distance++)

@@ -32,7 +32,8 @@ KITH_NODISCARD kith_status kith_uniform_fit(const kith_uniform_rows *rows, const
 KITH_NODISCARD kith_status kith_uniform_load(kith_arena *arena, kith_uniform_rows *rows,
                                              const kith_view *view);
 
-/* Fills y, which holds zeros and may be cold, with the dense rows of some nodes, numbered by kith_number_types.
- * nodes is NULL for all. Only these, and those whose mean they take, are encoded. */
+/* Fills y, which holds zeros and may be cold, with the dense rows of some nodes, numbered by
+ * kith_number_types. nodes is NULL for all. Only these, and those whose mean they take, are
+ * encoded. */
 KITH_NODISCARD kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *view,
                                              const uint32_t *nodes, kith_matrix y);

@@ -135,7 +135,9 @@ static kith_status feed(kith_feeder *feeder, const uint32_t *examples, uint64_t 
 
 kith_tensor *kith_scene_gathered(kith_scene *scene, kith_tensor *x)
 {
-    if (x != scene->inputs[0] || scene->stage->sparse.cols || kith_is_cold(scene->stage->dense.data)) return NULL;
+    if (x != scene->inputs[0] || scene->stage->sparse.cols ||
+        kith_is_cold(scene->stage->dense.data))
+        return NULL;
     x->rows = &scene->reach.within[scene->sampling.hops - 1];
     return scene->gathered = kith_dense_input(scene->net, x->rows, x->value.cols);
 }

@@ -151,10 +151,10 @@ static kith_status make_dense(const builder *b, int64_t width)
     const int64_t most = request->may_spill ? kith_memory_available() / 2 : INT64_MAX;
     const int64_t bytes = nodes * width * item;
     const int64_t batch = request->batch_nodes ? kith_min(request->batch_nodes, nodes) : nodes;
-    KITH_TRY(kith_job_foresee(
-        (kith_needs){(double)(request->may_spill ? 0 : bytes),
-                     (double)(bytes + batch * (width + request->net_cells) * item),
-                     (double)(bytes > most ? bytes : 0)}));
+    KITH_TRY(
+        kith_job_foresee((kith_needs){(double)(request->may_spill ? 0 : bytes),
+                                      (double)(bytes + batch * (width + request->net_cells) * item),
+                                      (double)(bytes > most ? bytes : 0)}));
     return kith_matrix_anywhere(b->arena, device, nodes, width, device->precision, most,
                                 &b->stage->dense);
 }

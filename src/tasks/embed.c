@@ -53,7 +53,8 @@ static kith_status begin_outputs(const kith_task *task, kith_vector_format *form
     for (int o = 0; o < OUTPUTS; o++) {
         for (int i = 0; paths[o] && i < KITH_COUNT(inputs); i++)
             KITH_TRY(kith_check_apart(paths[o], inputs[i]));
-        if (paths[o] && kith_task_writes()) KITH_TRY(kith_draft_begin_file(task->arena, paths[o], &drafts[o]));
+        if (paths[o] && kith_task_writes())
+            KITH_TRY(kith_draft_begin_file(task->arena, paths[o], &drafts[o]));
     }
     return kith_drafts_check_apart(drafts, OUTPUTS);
 }
