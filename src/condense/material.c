@@ -132,6 +132,30 @@ static kith_status group_labels(kith_material *m)
     return gather_pool(m, groups, NULL, pool);
 }
 
+/* The lens's rows come first, and then the pool's: as a stage, and through two hops in fp32. Where
+ * edges are kept, the pool may reach every node. */
+static kith_status foresee(const kith_material *m, const kith_graph *source)
+{
+    KITH_SCRATCH(scratch);
+    enum { MERGING_BYTES = 48 };
+    const bool linked = kith_lens_keeps_edges(&m->lens);
+    const double nodes = (double)source->types[source->labels.type].count;
+    const double item = (double)kith_dtype_bytes(m->device->precision);
+    uint32_t *labelled;
+    int64_t labels, width;
+    double edges = 0;
+    KITH_TRY(kith_lens_width(m->device, &m->lens, source, &width));
+    KITH_TRY(kith_nodes_in(&scratch, source, 1U << KITH_SPLIT_TRAIN, true, &labelled, &labels));
+    for (int r = 0; linked && r < source->relation_count; r++)
+        edges += MERGING_BYTES * (double)source->relations[r].count;
+    const double encoded = 4 * nodes * (double)width, row = (item + 12) * (double)width;
+    const double pool = linked || labels < FEW_LABELS ? nodes : (double)labels;
+    return kith_job_foresee(
+        (kith_needs){(item + 4) * (double)(labels * width),
+                     encoded + edges + fmax(encoded * item / 4, pool * row),
+                     kith_lens_spills(encoded) ? 2 * encoded : 0});
+}
+
 kith_status kith_material_open(kith_material *m, const kith_graph *source)
 {
     KITH_SCRATCH(scratch);
@@ -144,6 +168,7 @@ kith_status kith_material_open(kith_material *m, const kith_graph *source)
         if (value) KITH_TRY(kith_json_set(given, encoding[i], json_incref(value)));
     }
     KITH_TRY(kith_lens_fit(m->arena, m->device, source, given, &m->lens));
+    KITH_TRY(foresee(m, source));
     KITH_TRY(kith_lens_apply(m->arena, m->device, &m->lens, source, true, &m->graph));
     KITH_TRY(kith_survey_open(m->arena, &m->graph, &m->lens.protocol, &m->survey));
     m->width = kith_encoded_width(m->graph.types);

@@ -1,5 +1,6 @@
 #include "distill/targets.h"
 
+#include "base/job.h"
 #include "graph/classes.h"
 #include "graph/csr.h"
 #include "models/lens.h"
@@ -70,6 +71,22 @@ static kith_status list_nodes(kith_arena *arena, const kith_model *teacher, cons
     return KITH_OK;
 }
 
+/* With enough memory, the teacher scores all rows at once. A target's entry is held three times
+ * over while they are grouped, and a row has from one entry to one for each class. */
+static kith_status foresee(const kith_schooling *s, int64_t count)
+{
+    enum { ENTRY_BYTES = 32 };
+    const kith_model *teacher = s->teacher;
+    const double rows = (double)count, item = (double)kith_dtype_bytes(s->device->precision);
+    const double inputs = json_number_value(json_object_get(teacher->archive.about, "input_width"));
+    const double hidden = 2 * kith_option_number(&teacher->recipe, "layers") *
+                          kith_option_number(&teacher->recipe, "width");
+    const double cells = teacher->family->whole_batches ? 2 * inputs + hidden : inputs;
+    return kith_job_foresee((kith_needs){
+        .least_memory = rows * ENTRY_BYTES,
+        .ample_memory = rows * (cells * item + ENTRY_BYTES * (double)teacher->decision.classes)});
+}
+
 kith_status kith_soft_targets_of(kith_arena *arena, const kith_schooling *s, bool withhold_valid,
                                  kith_soft_targets *out)
 {
@@ -84,6 +101,7 @@ kith_status kith_soft_targets_of(kith_arena *arena, const kith_schooling *s, boo
     KITH_TRY(kith_model_bind(&scratch, s->device, teacher, s->graph, &graph));
     const kith_node_type *type = &graph.types[graph.labels.type];
     KITH_TRY(list_nodes(&scratch, teacher, &graph, withhold_valid, &nodes, &out->count));
+    KITH_TRY(foresee(s, out->count));
     KITH_TRY(kith_labels_of(
         &scratch, &graph, &teacher->protocol.classes,
         (kith_label_request){NULL, type->count, teacher->protocol.label_splits, .known_only = true},

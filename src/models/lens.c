@@ -1,5 +1,6 @@
 #include "models/lens.h"
 
+#include "base/cold.h"
 #include "base/job.h"
 #include "graph/classes.h"
 #include "graph/csr.h"
@@ -63,16 +64,38 @@ kith_status kith_lens_fit(kith_arena *arena, kith_device *device, const kith_gra
     return kith_model_fit(arena, &course, lens, NULL);
 }
 
-/* Row i of these belongs to nodes[i]. */
-static kith_status add_dense(kith_arena *arena, kith_matrix rows, const uint32_t *nodes,
-                             kith_node_type *type)
+kith_status kith_lens_width(kith_device *device, const kith_model *lens, const kith_graph *graph,
+                            int64_t *width)
 {
-    float *values;
-    KITH_TRY(KITH_ALLOC(arena, &values, type->count * rows.cols));
+    KITH_SCRATCH(scratch);
+    uint32_t *nodes;
+    int64_t count;
+    kith_inputs *rows;
+    KITH_TRY(kith_job_hush(&scratch));
+    KITH_TRY(open_rows(&scratch, device, lens, graph, true, 1, &nodes, &count, &rows));
+    *width = rows->dense->cols + rows->sparse->cols;
+    return KITH_OK;
+}
+
+/* Row i of these belongs to nodes[i]. Both they and the column may be cold. */
+static kith_status add_dense(kith_arena *arena, kith_device *device, kith_matrix rows,
+                             const uint32_t *nodes, kith_node_type *type)
+{
+    KITH_SCRATCH(scratch);
+    const int64_t bytes = type->count * rows.cols * (int64_t)sizeof(float);
+    const int64_t step = kith_min(kith_ceil_div(KITH_WINDOW_BYTES / 4, rows.cols), rows.rows);
+    kith_matrix all = kith_host_matrix(NULL, KITH_F32, type->count, rows.cols), some;
+    KITH_TRY(kith_lens_spills((double)bytes) ? kith_alloc_cold(arena, (void *)&all.data, bytes)
+                                             : kith_alloc(arena, (void *)&all.data, bytes, 1));
     type->columns[type->column_count++] = (kith_column){
-        "dense", KITH_COLUMN_DENSE, true, .width = rows.cols, .dtype = KITH_F32, .dense = values};
-    return kith_matrix_scatter(kith_host_matrix(values, KITH_F32, type->count, rows.cols), rows,
-                               nodes);
+        "dense", KITH_COLUMN_DENSE, true, .width = rows.cols, .dtype = KITH_F32, .dense = all.data};
+    KITH_TRY(kith_matrix_new(&scratch, device, step, rows.cols, KITH_F32, &some));
+    for (int64_t first = 0; first < rows.rows; first += step) {
+        some.rows = kith_min(step, rows.rows - first);
+        KITH_TRY(kith_matrix_assign(some, kith_rows(rows, first, some.rows)));
+        KITH_TRY(kith_matrix_scatter(all, some, nodes + first));
+    }
+    return KITH_OK;
 }
 
 static kith_status add_sparse(kith_arena *arena, const kith_csr *rows, const uint32_t *nodes,
@@ -180,7 +203,7 @@ kith_status kith_lens_apply(kith_arena *arena, kith_device *device, const kith_m
     *type = bound.types[bound.labels.type];
     type->column_count = 0;
     KITH_TRY(KITH_ALLOC(arena, &type->columns, 2));
-    if (rows->dense->cols) KITH_TRY(add_dense(arena, *rows->dense, nodes, type));
+    if (rows->dense->cols) KITH_TRY(add_dense(arena, device, *rows->dense, nodes, type));
     if (rows->sparse->cols) KITH_TRY(add_sparse(arena, rows->sparse, nodes, type));
 
     *out = (kith_graph){bound.path, bound.clock, 1, 1, type, .labels = bound.labels};

@@ -24,6 +24,16 @@ KITH_NODISCARD kith_status kith_lens_apply(kith_arena *arena, kith_device *devic
                                            bool hide_unseen, kith_graph *out);
 
 /* Beside a condensed graph's arrays. *lens is NULL for any other graph. */
+/* The columns that it gives the graph that it was fitted on. */
+KITH_NODISCARD kith_status kith_lens_width(kith_device *device, const kith_model *lens,
+                                           const kith_graph *graph, int64_t *width);
+
+/* Whether encoded rows of this size are kept cold. */
+static inline bool kith_lens_spills(double bytes)
+{
+    return bytes > (double)kith_memory_available() / 3;
+}
+
 KITH_NODISCARD kith_status kith_lens_save(kith_device *device, kith_model *lens,
                                           const char *folder);
 KITH_NODISCARD kith_status kith_lens_open(kith_arena *arena, const kith_graph *graph,
