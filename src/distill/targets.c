@@ -71,8 +71,9 @@ static kith_status list_nodes(kith_arena *arena, const kith_model *teacher, cons
     return KITH_OK;
 }
 
-/* With enough memory, the teacher scores all rows at once. A target's entry is held three times
- * over while they are grouped, and a row has from one entry to one for each class. */
+/* With enough memory, the teacher scores all rows at once: a graph network, with every node. A
+ * target's entry is held three times over while they are grouped, and a row has from one entry to
+ * one for each class. */
 static kith_status foresee(const kith_schooling *s, int64_t count)
 {
     enum { ENTRY_BYTES = 32 };
@@ -81,10 +82,15 @@ static kith_status foresee(const kith_schooling *s, int64_t count)
     const double inputs = json_number_value(json_object_get(teacher->archive.about, "input_width"));
     const double hidden = 2 * kith_option_number(&teacher->recipe, "layers") *
                           kith_option_number(&teacher->recipe, "width");
-    const double cells = teacher->family->whole_batches ? 2 * inputs + hidden : inputs;
+    double scoring = rows * inputs;
+    if (teacher->family->whole_batches) {
+        scoring = 0;
+        for (int t = 0; t < s->graph->type_count; t++)
+            scoring += (double)s->graph->types[t].count * (2 * inputs + hidden);
+    }
     return kith_job_foresee((kith_needs){
         .least_memory = rows * ENTRY_BYTES,
-        .ample_memory = rows * (cells * item + ENTRY_BYTES * (double)teacher->decision.classes)});
+        .ample_memory = scoring * item + rows * ENTRY_BYTES * (double)teacher->decision.classes});
 }
 
 kith_status kith_soft_targets_of(kith_arena *arena, const kith_schooling *s, bool withhold_valid,

@@ -230,14 +230,33 @@ static kith_status fill_positions(const kith_uniform_rows *rows, const kith_view
     return kith_positions_fill(&rows->positions, view, &merged, nodes, rows->length, y);
 }
 
+static kith_status keep_positions(const kith_uniform_rows *rows, const kith_view *view,
+                                  int64_t nodes, kith_dtype dtype)
+{
+    kith_kept_positions *kept = rows->kept;
+    kith_matrix all;
+    if (kept->all.data && kept->period == view->period) return KITH_OK;
+    kith_arena_clear(kept->arena);
+    kept->all.data = NULL;
+    KITH_TRY(kith_matrix_anywhere(kept->arena, rows->positions.device, nodes, rows->dense_width,
+                                  dtype, kith_memory_available() / 8, &all));
+    KITH_TRY(fill_positions(rows, view, NULL, all));
+    *kept = (kith_kept_positions){kept->arena, view->period, all};
+    return KITH_OK;
+}
+
 kith_status kith_uniform_fill(const kith_uniform_rows *rows, const kith_view *view,
                               const uint32_t *nodes, kith_matrix y)
 {
     KITH_SCRATCH(scratch);
-    if (!kith_view_has_features(view)) return fill_positions(rows, view, nodes, y);
     descent d;
     uint32_t *every;
     KITH_TRY(kith_number_types(&scratch, view, (int64_t **)&d.first));
+    if (!kith_view_has_features(view)) {
+        if (!rows->kept) return fill_positions(rows, view, nodes, y);
+        KITH_TRY(keep_positions(rows, view, d.first[view->type_count], y.dtype));
+        return kith_matrix_gather(y, rows->kept->all, nodes);
+    }
     KITH_TRY(find_descent(&scratch, view, &d));
     if (d.furthest == 1 && !kith_is_cold(y.data)) {
         for (int t = 0; t < view->type_count; t++)

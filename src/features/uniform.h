@@ -14,10 +14,18 @@ typedef enum {
     KITH_ALL_COMPONENTS     /* and so does that of every other type with features */
 } kith_token_form;
 
+/* The positions of the latest snapshot, for when it is filled again and again. */
+typedef struct {
+    kith_arena *arena;
+    int64_t period;
+    kith_matrix all; /* left out until they are there */
+} kith_kept_positions;
+
 typedef struct {
     kith_positions positions; /* its widths matter only where no type has features */
     kith_token_form form;
-    float length; /* of a typical row */
+    float length;              /* of a typical row */
+    kith_kept_positions *kept; /* or NULL */
 
     /* Set by kith_uniform_load. */
     kith_encoder *encoders; /* per type */

@@ -149,7 +149,7 @@ static void size_request(const kith_setting *setting, kith_sampling sampling,
                          kith_stage_request *request)
 {
     const kith_options *recipe = setting->recipe;
-    const bool trains = setting->rival != NULL;
+    const bool trains = !setting->pages;
     request->may_spill = trains;
     request->net_cells =
         (2 + trains) * kith_option_integer(recipe, "layers") * kith_option_integer(recipe, "width");
@@ -159,6 +159,17 @@ static void size_request(const kith_setting *setting, kith_sampling sampling,
             sampling.fanouts[hop]
                 ? kith_min(request->batch_nodes * (1 + sampling.fanouts[hop]), UINT32_MAX)
                 : 0;
+}
+
+/* All pages of a snapshot share one run of Cleora. */
+static kith_status share_positions(kith_pages *pages, kith_uniform_rows *rows)
+{
+    rows->kept = pages->kept;
+    if (rows->kept) return KITH_OK;
+    KITH_TRY(KITH_ALLOC(pages->arena, &rows->kept, 1));
+    KITH_TRY(kith_arena_child(pages->arena, &rows->kept->arena));
+    pages->kept = rows->kept;
+    return KITH_OK;
 }
 
 kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const uint32_t *nodes,
@@ -187,6 +198,7 @@ kith_status kith_gnn_open(kith_arena *arena, const kith_setting *setting, const 
                                   !kith_option_is(setting->recipe, "edge-weights", "ignore"),
                                   .rows = kith_gnn_rows(setting)};
     size_request(setting, sampling, &request);
+    if (setting->pages) KITH_TRY(share_positions(setting->pages, &request.rows));
     if (!setting->samples) request.sampling.fanouts = NULL;
     if (kith_option_is(setting->recipe, "aggregator", "gcn")) request.rule.loops = KITH_LOOPS_ADDED;
     if (architecture->hops < KITH_HOPS_BEFORE) {

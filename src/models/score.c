@@ -123,7 +123,7 @@ kith_status kith_score_members(const kith_model *model, const kith_setting *give
     kith_pages pages = {&of_all_pages, nodes, .count = count};
     int64_t page;
     KITH_TRY(choose_page(model, given, &page));
-    if (page < count) setting.pages = &pages;
+    if (page < count || model->family->whole_batches) setting.pages = &pages;
     for (int64_t first = 0, most = page; first < count; first += page) {
         KITH_SCRATCH(scratch);
         const int64_t size = kith_min(page, count - first), cells = size * model->decision.classes;

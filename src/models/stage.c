@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* A batch reaches several times fewer nodes than its fanouts allow. */
+enum { USUAL_OVERLAP = 4 };
+
 /* The stage's arrays while they grow. */
 typedef struct {
     kith_arena *arena, *scratch;
@@ -142,21 +145,26 @@ static kith_status add_view(builder *b, const kith_view *view)
     return append(b, &reach);
 }
 
-/* Only now is the stage's size known. */
-static kith_status make_dense(const builder *b, int64_t width)
+/* Only now is the stage's size known. One that may not spill is a page of scoring, and others may
+ * be as large as the graph, or as small as a node's neighbourhood. */
+static kith_status make_dense(const builder *b, const kith_view *view, int64_t width)
 {
     const kith_stage_request *request = b->request;
     kith_device *device = request->rows.positions.device;
-    const int64_t nodes = b->stage->web.nodes, item = (int64_t)kith_dtype_bytes(device->precision);
+    const int64_t item = (int64_t)kith_dtype_bytes(device->precision);
     const int64_t most = request->may_spill ? kith_memory_available() / 2 : INT64_MAX;
-    const int64_t bytes = nodes * width * item;
+    int64_t nodes = request->may_spill ? b->stage->web.nodes : 0;
+    for (int t = 0; !request->may_spill && t < view->type_count; t++)
+        nodes += view->types[t].stored->count;
     const int64_t batch = request->batch_nodes ? kith_min(request->batch_nodes, nodes) : nodes;
-    KITH_TRY(
-        kith_job_foresee((kith_needs){(double)(request->may_spill ? 0 : bytes),
-                                      (double)(bytes + batch * (width + request->net_cells) * item),
-                                      (double)(bytes > most ? bytes : 0)}));
-    return kith_matrix_anywhere(b->arena, device, nodes, width, device->precision, most,
-                                &b->stage->dense);
+    const double bytes = (double)(nodes * width * item);
+    const double inputs = (double)(batch * width * item);
+    KITH_TRY(kith_job_foresee(
+        (kith_needs){.least_memory = request->batch_nodes ? inputs / USUAL_OVERLAP : 0,
+                     .ample_memory = bytes + inputs + (double)(batch * request->net_cells * item),
+                     .disk = bytes > (double)most ? bytes : 0}));
+    return kith_matrix_anywhere(b->arena, device, b->stage->web.nodes, width, device->precision,
+                                most, &b->stage->dense);
 }
 
 /* Sparse tokens come only with one node type, so `origins` can turn into its stored rows. */
@@ -171,7 +179,7 @@ static kith_status encode(builder *b, const uint32_t *nodes, int64_t count)
                                 &view));
         if (v == 0) {
             KITH_TRY(kith_uniform_load(b->scratch, &rows, &view));
-            KITH_TRY(make_dense(b, rows.dense_width));
+            KITH_TRY(make_dense(b, &view, rows.dense_width));
         }
         KITH_TRY(kith_uniform_fill(&rows, &view, b->origins + start,
                                    kith_rows(stage->dense, start, b->view_ends[v] - start)));
