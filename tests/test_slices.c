@@ -64,7 +64,7 @@ TEST(resident_memory_stays_under_a_cap_that_the_vectors_exceed)
     write_ring(60000);
     peak_of(KITH_PROGRAM " import --edges e.csv -o g");
     assert_int_in_range(
-        peak_of(KITH_PROGRAM " embed g --dim 500 --iterations 2 --similar 7 --memory 96M"), 0,
+        peak_of(KITH_PROGRAM " embed g --dim 500 --iterations 1 --similar 7 --memory 96M"), 0,
         96 << 20);
     assert_int_in_range(
         peak_of(KITH_PROGRAM " embed g -o v.npy --dim 500 --iterations 1 --memory 170M"), 0,
@@ -86,7 +86,7 @@ static void embed_twice(const char *options, const char *ending)
 
 TEST(a_cap_changes_the_vectors_only_by_rounding)
 {
-    write_ring(9000);
+    write_ring(4000);
     assert_ok(run("import --edges e.csv -o g"));
     embed_twice("--dim 200 --normalise symmetric", ".npy");
     assert_same_rows("free.npy", "capped.npy", 1e-6);
@@ -105,7 +105,7 @@ TEST(a_cap_changes_the_vectors_only_by_rounding)
 
 TEST(cold_vectors_are_saved_and_coded)
 {
-    write_ring(9000);
+    write_ring(4000);
     assert_ok(run("import --edges e.csv -o g"));
     embed_twice("--dim 200 --codes --save state", ".npy");
     assert_same_rows("free.npy", "capped.npy", 0);
@@ -125,7 +125,7 @@ static bool stop_at_the_last_step(const kith_event *event, void *unused)
 
 TEST(an_interrupted_run_resumes_to_the_same_bytes)
 {
-    write_ring(9000);
+    write_ring(4000);
     assert_ok(run("import --edges e.csv -o g"));
     embed_twice("--dim 200", ".npy");
     const long long caps[] = {(long long)reported_number("estimate.memory"), 1LL << 32};

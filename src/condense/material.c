@@ -150,10 +150,9 @@ static kith_status foresee(const kith_material *m, const kith_graph *source)
         edges += MERGING_BYTES * (double)source->relations[r].count;
     const double encoded = 4 * nodes * (double)width, row = (item + 12) * (double)width;
     const double pool = linked || labels < FEW_LABELS ? nodes : (double)labels;
-    return kith_job_foresee(
-        (kith_needs){(item + 4) * (double)(labels * width),
-                     encoded + edges + fmax(encoded * item / 4, pool * row),
-                     kith_lens_spills(encoded) ? 2 * encoded : 0});
+    return kith_job_foresee((kith_needs){(item + 4) * (double)(labels * width),
+                                         encoded + edges + fmax(encoded * item / 4, pool * row),
+                                         kith_lens_spills(encoded) ? 2 * encoded : 0});
 }
 
 kith_status kith_material_open(kith_material *m, const kith_graph *source)

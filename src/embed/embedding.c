@@ -163,8 +163,8 @@ typedef struct {
     kith_slices x, previous;
     uint32_t *sample;
     int64_t sample_count;
-    uint64_t key;       /* of all that the vectors hang on, but the number of steps */
-    int64_t done, kept; /* steps: so far, and as of the latest checkpoint */
+    kith_entry entry;
+    int64_t done; /* steps */
 } fitting;
 
 static kith_status fit_and_whiten(fitting *f)
@@ -189,6 +189,7 @@ static uint64_t key_of(const kith_embedding *e, const kith_start *start)
 {
     const uint64_t parts[] = {e->graph->fingerprint,
                               start->key,
+                              (uint64_t)kith_option_integer(e->options, "iterations"),
                               kith_embedding_key(e, "start"),
                               kith_option_given(e->options, "start"),
                               kith_option_flag(e->options, "whiten"),
@@ -197,13 +198,7 @@ static uint64_t key_of(const kith_embedding *e, const kith_start *start)
     return kith_hash(0, parts, sizeof parts);
 }
 
-static kith_entry entry_after(const fitting *f, int64_t steps)
-{
-    return (kith_entry){"vectors", kith_hash(f->key, &steps, sizeof steps)};
-}
-
-/* The last step is always taken anew: it leaves the whitening and the next-to-last vectors. */
-static kith_status start_or_resume(kith_arena *arena, fitting *f, int64_t steps)
+static kith_status start_or_resume(kith_arena *arena, fitting *f)
 {
     KITH_SCRATCH(scratch);
     const kith_embedding *e = f->e;
@@ -213,29 +208,25 @@ static kith_status start_or_resume(kith_arena *arena, fitting *f, int64_t steps)
     KITH_TRY(plan(e, start.width, &most));
     KITH_TRY(sample_nodes(e->arena, e, &f->sample, &f->sample_count));
     KITH_TRY(kith_slices_new(arena, e->device, e->nodes, start.width, KITH_F32, most, &f->x));
-    f->key = key_of(e, &start);
-    for (f->done = f->kept = steps - 1; f->done > 0; f->kept = --f->done) {
-        bool found;
-        KITH_TRY(kith_slices_restore(&f->x, entry_after(f, f->done), &found));
-        if (!found) continue;
-        kith_note("resuming after iteration %lld", (long long)f->done);
-        return KITH_OK;
-    }
-    return kith_slices_fill(&f->x, start.shares_work ? kith_memory_available() / 4 : 0, start.make,
-                            start.state);
+    f->entry = (kith_entry){"vectors", .key = key_of(e, &start)};
+    KITH_TRY(kith_slices_restore(&f->x, f->entry, &f->done));
+    if (f->done == 0)
+        return kith_slices_fill(&f->x, start.shares_work ? kith_memory_available() / 4 : 0,
+                                start.make, start.state);
+    kith_note("resuming after iteration %lld", (long long)f->done);
+    return KITH_OK;
 }
 
-/* No rank drops its last checkpoint before all have the next. */
-static kith_status keep_if_due(fitting *f, double *since)
+/* The last step is always taken anew, since it leaves the whitening and the next-to-last vectors.
+ * So the finished stage is the one before. */
+static kith_status keep_if_due(fitting *f, int64_t steps, double *since)
 {
-    int64_t due =
-        kith_checkpoint_is_due(kith_now() - *since, kith_slices_bytes(f->x.rows, f->x.cols));
+    const int64_t bytes = kith_slices_bytes(f->x.rows, f->x.cols);
+    int64_t due = (f->done == steps - 1 ? kith_cache_wants
+                                        : kith_checkpoint_is_due)(kith_now() - *since, bytes);
     KITH_TRY(kith_ranks_least(&due));
-    if (!due) return KITH_OK;
-    KITH_TRY(kith_slices_keep(&f->x, entry_after(f, f->done)));
-    KITH_TRY(kith_ranks_least(&due));
-    kith_slices_drop(&f->x, entry_after(f, f->kept));
-    f->kept = f->done;
+    if (!due || f->done == steps) return KITH_OK;
+    KITH_TRY(kith_slices_keep(&f->x, f->entry, f->done));
     *since = kith_now();
     return KITH_OK;
 }
@@ -254,7 +245,8 @@ static kith_status iterate(fitting *f, int64_t steps)
         f->previous = x;
         KITH_TRY(kith_slices_step(&step, &f->previous, &f->x));
         if (kith_option_flag(f->e->options, "whiten")) KITH_TRY(fit_and_whiten(f));
-        if (++f->done < steps) KITH_TRY(keep_if_due(f, &since));
+        f->done++;
+        KITH_TRY(keep_if_due(f, steps, &since));
     }
     f->e->propagation_seconds = kith_now() - started;
     return KITH_OK;
@@ -269,7 +261,7 @@ kith_status kith_embedding_fit(kith_embedding *e)
     KITH_TRY(kith_arena_child(e->arena, &of_state));
     KITH_TRY(kith_arena_child(e->arena, &of_slices));
     KITH_TRY(kith_archive_new(of_state, &e->state));
-    KITH_TRY(start_or_resume(of_slices, &f, steps));
+    KITH_TRY(start_or_resume(of_slices, &f));
     KITH_TRY(kith_slices_spare(of_slices, &f.x, saves, &f.previous));
     KITH_TRY(iterate(&f, steps));
     KITH_TRY(kith_progress("writing", 0, 0));

@@ -244,23 +244,25 @@ kith_status kith_slices_join(kith_arena *arena, const kith_slices *x, kith_matri
     return KITH_OK;
 }
 
-/* ---- Checkpoints: the parts, and then any scales ---- */
+/* ---- Checkpoints: the number of steps, the parts, and then any scales ---- */
 
 static kith_entry own_entry(const kith_slices *x, kith_entry entry)
 {
     const int64_t layout[] = {x->rows, x->cols, x->count, kith_own_rank(), kith_rank_count()};
-    return (kith_entry){entry.name, kith_hash(entry.key, layout, sizeof layout)};
+    entry.key = kith_hash(entry.key, layout, sizeof layout);
+    return entry;
 }
 
-kith_status kith_slices_keep(const kith_slices *x, kith_entry entry)
+kith_status kith_slices_keep(const kith_slices *x, kith_entry entry, int64_t steps)
 {
     KITH_SCRATCH(scratch);
     kith_part *parts;
-    KITH_TRY(KITH_ALLOC(&scratch, &parts, x->count + 1));
+    KITH_TRY(KITH_ALLOC(&scratch, &parts, x->count + 2));
+    parts[0] = (kith_part){&steps, sizeof steps};
     for (int s = 0; s < x->count; s++)
-        parts[s] = (kith_part){x->parts[s].data, kith_matrix_bytes(x->parts[s])};
-    parts[x->count] = (kith_part){x->scales, x->scaled ? x->rows * (int64_t)sizeof(float) : 0};
-    return kith_cache_keep(own_entry(x, entry), parts, x->count + 1);
+        parts[s + 1] = (kith_part){x->parts[s].data, kith_matrix_bytes(x->parts[s])};
+    parts[x->count + 1] = (kith_part){x->scales, x->scaled ? x->rows * (int64_t)sizeof(float) : 0};
+    return kith_cache_keep(own_entry(x, entry), parts, x->count + 2);
 }
 
 static kith_status copy_kept(const void *kept, int64_t first, kith_matrix rows)
@@ -268,20 +270,25 @@ static kith_status copy_kept(const void *kept, int64_t first, kith_matrix rows)
     return read_own(rows, kept, first, NULL);
 }
 
-kith_status kith_slices_restore(kith_slices *x, kith_entry entry, bool *found)
+kith_status kith_slices_restore(kith_slices *x, kith_entry entry, int64_t *steps)
 {
     KITH_SCRATCH(scratch);
-    const int64_t unscaled = kith_slices_bytes(x->rows, x->cols);
+    const int64_t unscaled = (int64_t)sizeof *steps + kith_slices_bytes(x->rows, x->cols);
     kith_slices kept = *x;
     const char *data;
     int64_t bytes = 0;
     KITH_TRY(kith_cache_find(&scratch, own_entry(x, entry), (const void **)&data, &bytes));
     kept.scaled = !kith_slices_are_whole(x) && bytes == unscaled + x->rows * (int64_t)sizeof(float);
-    int64_t everywhere = data && (kept.scaled || bytes == unscaled);
-    KITH_TRY(kith_ranks_least(&everywhere));
-    *found = everywhere;
-    if (!*found) return KITH_OK;
+    *steps = 0;
+    if (data && (kept.scaled || bytes == unscaled))
+        KITH_TRY(kith_fetch_rows(steps, (kith_row_list){data, sizeof *steps, .count = 1}));
+    int64_t negated = -*steps;
+    KITH_TRY(kith_ranks_least(steps));
+    KITH_TRY(kith_ranks_least(&negated));
+    if (*steps != -negated) *steps = 0;
+    if (*steps == 0) return KITH_OK;
 
+    data += sizeof *steps;
     KITH_TRY(KITH_ALLOC(&scratch, &kept.parts, x->count));
     for (int s = 0; s < x->count; data += kith_matrix_bytes(x->parts[s++])) {
         kept.parts[s] = x->parts[s];
@@ -291,9 +298,4 @@ kith_status kith_slices_restore(kith_slices *x, kith_entry entry, bool *found)
     if (kept.scaled)
         KITH_TRY(kith_fetch_rows(kept.scales, (kith_row_list){data, bytes - unscaled, .count = 1}));
     return kith_slices_fill(x, 0, copy_kept, &kept);
-}
-
-void kith_slices_drop(const kith_slices *x, kith_entry entry)
-{
-    kith_cache_drop(own_entry(x, entry));
 }

@@ -62,7 +62,7 @@ static inline bool kith_slices_are_whole(const kith_slices *x)
 KITH_NODISCARD kith_status kith_slices_join(kith_arena *arena, const kith_slices *x,
                                             kith_matrix *out);
 
-/* Checkpoints of this rank's columns. x is restored only where every rank finds its own. */
-KITH_NODISCARD kith_status kith_slices_keep(const kith_slices *x, kith_entry entry);
-KITH_NODISCARD kith_status kith_slices_restore(kith_slices *x, kith_entry entry, bool *found);
-void kith_slices_drop(const kith_slices *x, kith_entry entry);
+/* This rank's columns after some steps. x is restored only where all ranks find theirs after the
+ * same number; otherwise *steps is zero. */
+KITH_NODISCARD kith_status kith_slices_keep(const kith_slices *x, kith_entry entry, int64_t steps);
+KITH_NODISCARD kith_status kith_slices_restore(kith_slices *x, kith_entry entry, int64_t *steps);
