@@ -30,6 +30,7 @@ typedef struct {
     kith_rival *rival;     /* for a family's `fit` to set */
     bool samples;          /* even whole batches keep to the recipe's fanouts */
     bool packs;            /* the networks run as they do in a scorer: see packed.h */
+    bool encoders_only;    /* no training follows `fit`, and the caller foresees what does */
     kith_pages *pages;     /* or NULL */
 } kith_setting;
 

@@ -159,8 +159,13 @@ static kith_status open_surveys(kith_run *r)
     kith_model *model = r->model;
     kith_survey *survey;
     KITH_TRY(kith_survey_open(r->arena, course->graph, &model->protocol, &survey));
-    r->setting = (kith_setting){model->family,  course->device,  survey,
-                                &model->recipe, &model->archive, .rival = &r->rival};
+    r->setting = (kith_setting){model->family,
+                                course->device,
+                                survey,
+                                &model->recipe,
+                                &model->archive,
+                                .rival = &r->rival,
+                                .encoders_only = course->encoders_only};
     if (course->lens) {
         KITH_TRY(check_lens(course, model));
         model->lens = course->lens;
