@@ -11,7 +11,7 @@ enum { A, B, C, BIAS, SCRATCH, OPERANDS };
 enum { KEPT_PLANS = 256, FEWEST_ROUNDED_ROWS = 64 };
 
 /* oneDNN holds about this much for each plan. The first few are part of every job's overhead. */
-enum { PLAN_BYTES = 200 << 10, FREE_PLANS = 32 };
+enum { PLAN_BYTES = 336 << 10, FREE_PLANS = 16 };
 
 /* Everything that a product's generated code depends on. It has no padding, so memcmp works. */
 typedef struct {
