@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "condense/methods.h"
 #include "graph/classes.h"
+#include "graph/sweep.h"
 #include "models/lens.h"
 
 const kith_option kith_condense_options[] = {
@@ -70,15 +71,18 @@ static json_t *homophily(const kith_graph *graph, const uint32_t *groups)
          r++) {
         const kith_csr *edges = &r->forward.edges;
         if (!kith_joins_labelled(graph, r)) continue;
-        for (uint64_t e = 0, i = 0; e < edges->offset[edges->rows]; e++) {
-            while (edges->offset[i + 1] == e) i++;
-            const uint32_t j = edges->index[e];
-            if (i == j || (r->undirected && j < i) || groups[i] == KITH_NO_GROUP ||
-                groups[j] == KITH_NO_GROUP)
-                continue;
-            const double weight = edges->value ? edges->value[e] : 1;
-            all += weight;
-            alike += groups[j] == groups[i] ? weight : 0;
+        KITH_SWEEP (run, &r->forward, NULL, edges->rows) {
+            for (uint64_t i = (uint64_t)run.first, e = edges->offset[i]; e < edges->offset[run.end];
+                 e++) {
+                while (edges->offset[i + 1] == e) i++;
+                const uint32_t j = edges->index[e];
+                if (i == j || (r->undirected && j < i) || groups[i] == KITH_NO_GROUP ||
+                    groups[j] == KITH_NO_GROUP)
+                    continue;
+                const double weight = edges->value ? edges->value[e] : 1;
+                all += weight;
+                alike += groups[j] == groups[i] ? weight : 0;
+            }
         }
     }
     return all > 0 ? json_real(alike / all) : NULL;

@@ -132,8 +132,8 @@ static kith_status group_labels(kith_material *m)
     return gather_pool(m, groups, NULL, pool);
 }
 
-/* The lens's rows come first, and then the pool's: as a stage, and through two hops in fp32. Where
- * edges are kept, the pool may reach every node. */
+/* The lens's rows come first, and then the pool's: as a stage, and in fp32. Where edges are kept,
+ * those take two hops, and may reach every node. The lens's rows and the stage can spill. */
 static kith_status foresee(const kith_material *m, const kith_graph *source)
 {
     KITH_SCRATCH(scratch);
@@ -148,11 +148,13 @@ static kith_status foresee(const kith_material *m, const kith_graph *source)
     KITH_TRY(kith_nodes_in(&scratch, source, 1U << KITH_SPLIT_TRAIN, true, &labelled, &labels));
     for (int r = 0; linked && r < source->relation_count; r++)
         edges += MERGING_BYTES * (double)source->relations[r].count;
-    const double encoded = 4 * nodes * (double)width, row = (item + 12) * (double)width;
+    const double encoded = 4 * nodes * (double)width, row = (linked ? 12 : 4) * (double)width;
     const double pool = linked || labels < FEW_LABELS ? nodes : (double)labels;
-    return kith_job_foresee((kith_needs){(item + 4) * (double)(labels * width),
-                                         encoded + edges + fmax(encoded * item / 4, pool * row),
-                                         kith_lens_spills(encoded) ? 2 * encoded : 0});
+    const double held = kith_option_is(m->options, "method", "random") ? 0 : (double)labels;
+    const double stage = pool * item * (double)width;
+    return kith_job_foresee(
+        (kith_needs){held * row, encoded + edges + fmax(encoded * item / 4, stage + pool * row),
+                     kith_lens_spills(encoded) ? 2 * encoded : 0});
 }
 
 kith_status kith_material_open(kith_material *m, const kith_graph *source)
@@ -273,7 +275,8 @@ kith_status kith_pool_stage(kith_arena *arena, const kith_material *material, co
         KITH_GCN_EDGES,
         {.hops = hops},
         true,
-        .rows = {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1}};
+        .rows = {{material->device, .archive = &archive}, KITH_TOKENS_SPARSE, .length = 1},
+        .may_spill = true};
     KITH_TRY(kith_archive_new(&scratch, &archive));
     KITH_TRY(kith_view_for_fitting(&scratch, material->survey, &view));
     KITH_TRY(kith_uniform_fit(&request.rows, &view, 0));
@@ -319,6 +322,7 @@ kith_status kith_pool_spread(kith_arena *arena, const kith_material *material,
     KITH_SCRATCH(scratch);
     kith_stage stage;
     uint32_t *nodes;
+    if (!kith_lens_keeps_edges(&material->lens)) hops = 0; /* loops alone change nothing */
     KITH_TRY(kith_pool_stage(&scratch, material, pool, hops, &stage));
     KITH_TRY(KITH_ALLOC(&scratch, &nodes, pool->count));
     for (int64_t i = 0; i < pool->count; i++) nodes[i] = stage.examples[pool->members.index[i]];

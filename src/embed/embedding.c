@@ -72,7 +72,7 @@ static bool fits_codes(const kith_embedding *e)
 
 static int64_t whitening_bytes(const kith_embedding *e, int64_t width)
 {
-    const int64_t wider = width + 2 * KITH_SLICE_UNIT, rows = kith_min(e->nodes, FITTED_NODES);
+    const int64_t wider = width + 2LL * KITH_SLICE_UNIT, rows = kith_min(e->nodes, FITTED_NODES);
     return kith_option_flag(e->options, "whiten") ? (8 * rows + 48 * wider) * wider : 0;
 }
 

@@ -96,9 +96,10 @@ static void add_squares(kith_matrix m, float *squares)
     for (int64_t i = 0; i < m.rows; i++) {
         const float *row = kith_matrix_at(m, i, 0);
         float sums[KITH_SLICE_UNIT] = {0}, sum = 0;
-        for (int64_t j = 0; j < m.stride; j += KITH_SLICE_UNIT)
+        for (int64_t j = 0; j < m.stride; j += KITH_SLICE_UNIT) {
 #pragma omp simd
             for (int k = 0; k < KITH_SLICE_UNIT; k++) sums[k] += row[j + k] * row[j + k];
+        }
 #pragma omp simd reduction(+ : sum)
         for (int k = 0; k < KITH_SLICE_UNIT; k++) sum += sums[k];
         squares[i] += sum;

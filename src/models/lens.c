@@ -5,6 +5,7 @@
 #include "graph/classes.h"
 #include "graph/csr.h"
 #include "graph/schema.h"
+#include "graph/sweep.h"
 
 #include <string.h>
 
@@ -163,6 +164,7 @@ static kith_status merge_relations(kith_arena *arena, const kith_graph *graph, b
         weighted |= forward->edges.value != NULL;
         timed |= forward->time != NULL;
     }
+    if (!loops) KITH_TRY(kith_graph_warm(&scratch, graph));
     KITH_TRY(KITH_ALLOC(&scratch, &pile.from, room));
     KITH_TRY(KITH_ALLOC(&scratch, &pile.to, room));
     if (weighted) KITH_TRY(KITH_ALLOC(&scratch, &pile.weight, room));

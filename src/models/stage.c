@@ -163,8 +163,10 @@ static kith_status make_dense(const builder *b, const kith_view *view, int64_t w
         (kith_needs){.least_memory = request->batch_nodes ? inputs / USUAL_OVERLAP : 0,
                      .ample_memory = bytes + inputs + (double)(batch * request->net_cells * item),
                      .disk = bytes > (double)most ? bytes : 0}));
-    return kith_matrix_anywhere(b->arena, device, b->stage->web.nodes, width, device->precision,
-                                most, &b->stage->dense);
+    KITH_TRY(kith_matrix_anywhere(b->arena, device, b->stage->web.nodes, width, device->precision,
+                                  most, &b->stage->dense));
+    b->stage->dense.device = device;
+    return KITH_OK;
 }
 
 /* Sparse tokens come only with one node type, so `origins` can turn into its stored rows. */
