@@ -2,17 +2,13 @@
  * interruption. */
 #include "base/cold.h"
 #include "features/uniform.h"
+#include "support/program.h"
 #include "support/world.h"
 #include "table/npy.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static void write_ring(int nodes)
 {
@@ -37,25 +33,6 @@ static void assert_same_rows(const char *first, const char *second, double toler
     assert_near(largest, 0, tolerance);
 }
 
-/* Runs a program that must succeed, and gives its peak resident memory. */
-static int64_t peak_of(const char *line)
-{
-    char *arguments[32] = {0}, *rest = test_format("%s --threads 1 --quiet", line);
-    struct rusage usage;
-    pid_t child;
-    int status;
-    const char *program = rest;
-    for (int i = 0; rest; i++) arguments[i] = strsep(&rest, " ");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    assert_int_equal(posix_spawn(&child, program, &actions, NULL, arguments, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    assert_int_equal(wait4(child, &status, 0, &usage), child);
-    assert_int_equal(status, 0);
-    return usage.ru_maxrss << 10;
-}
-
 /* It comes first, while this process is small. Each copy of the vectors takes 114 MiB. */
 TEST(resident_memory_stays_under_a_cap_that_the_vectors_exceed)
 {
@@ -63,15 +40,15 @@ TEST(resident_memory_stays_under_a_cap_that_the_vectors_exceed)
     skip();
 #endif
     write_ring(60000);
-    peak_of(KITH_PROGRAM " import --edges e.csv -o g");
+    peak_of("import --edges e.csv -o g");
     assert_int_in_range(
-        peak_of(KITH_PROGRAM " embed g --dim 500 --iterations 1 --similar 7 --memory 96M"), 0,
+        peak_of("embed --threads 1 g --dim 500 --iterations 1 --similar 7 --memory 96M"), 0,
         96 << 20);
     assert_int_in_range(
-        peak_of(KITH_PROGRAM " embed g -o v.npy --dim 500 --iterations 1 --memory 170M"), 0,
+        peak_of("embed --threads 1 g -o v.npy --dim 500 --iterations 1 --memory 170M"), 0,
         170 << 20);
     assert_int_in_range(
-        peak_of(KITH_PROGRAM " embed g --start v.npy --iterations 1 --similar 7 --memory 96M"), 0,
+        peak_of("embed --threads 1 g --start v.npy --iterations 1 --similar 7 --memory 96M"), 0,
         96 << 20);
 }
 
@@ -149,21 +126,17 @@ TEST(an_interrupted_run_resumes_to_the_same_bytes)
 /* With 40 columns, the fourth rank has none. */
 TEST(ranks_give_the_vectors_of_one_process)
 {
-#if defined(KITH_MPIRUN) && !defined(__SANITIZE_ADDRESS__) /* MPI keeps memory to the end */
     static const char *const options[] = {"--start features", "--whiten --iterations 1",
                                           "--start start.csv --checkpoint 0 --save state"};
     world_import(world_new(), "g");
     assert_ok(run("embed g -o start.csv --dim 40 --iterations 1"));
     for (int i = 0; i < KITH_COUNT(options); i++) {
         assert_ok(run("embed g -o one.npy --dim 40 %s", options[i]));
-        peak_of(test_format(KITH_MPIRUN " -n %d " KITH_PROGRAM " embed g -o many.npy --dim 40 %s",
-                            2 + i, options[i]));
+        peak_of(
+            test_format("-n %d embed --threads 1 g -o many.npy --dim 40 %s", 2 + i, options[i]));
         assert_same_rows("one.npy", "many.npy", i == 1 ? 1e-2 : 1e-5);
         assert_true(files_are_equal("one.ids.csv", "many.ids.csv"));
     }
-#else
-    skip();
-#endif
 }
 
 /* Institutions take the mean of authors, who take that of papers; or else all have positions. */
@@ -210,6 +183,25 @@ TEST(feature_rows_are_the_same_in_little_memory)
     check_cold_rows(true);
 }
 
+static double loss_of(const char *memory)
+{
+    assert_ok(
+        run("train g -o m --model gcn --batch 32 --fanout 3,3 --steps 3 --width 8 --precision "
+            "fp32 --memory %s",
+            memory));
+    return reported_number("scores.valid.log_loss");
+}
+
+TEST(a_graph_network_trains_alike_on_a_stage_that_spills)
+{
+    assert_ok(run("synth -o tables --scale 0.00001"));
+    assert_ok(run("import tables -o g"));
+    const double loss = loss_of("2G");
+    assert_near(reported_number("estimate.disk"), 0, 0);
+    assert_near(loss_of("100M"), loss, 1e-5);
+    assert_true(reported_number("estimate.disk") > 0);
+}
+
 /* The weights take 9 MiB, of which there is no room for a copy. */
 TEST(large_weights_are_saved_and_read_through_cold_memory)
 {
@@ -243,6 +235,7 @@ int main(void)
         CASE(an_interrupted_run_resumes_to_the_same_bytes),
         CASE(ranks_give_the_vectors_of_one_process),
         CASE(feature_rows_are_the_same_in_little_memory),
+        CASE(a_graph_network_trains_alike_on_a_stage_that_spills),
         CASE(large_weights_are_saved_and_read_through_cold_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
