@@ -10,8 +10,9 @@
 enum { A, B, C, BIAS, SCRATCH, OPERANDS };
 enum { KEPT_PLANS = 256, FEWEST_ROUNDED_ROWS = 64 };
 
-/* oneDNN holds about this much for each plan. The first few are part of every job's overhead. */
-enum { PLAN_BYTES = 336 << 10, FREE_PLANS = 16 };
+/* oneDNN holds about this much for each plan. The first few are part of every job's overhead, and a
+ * small budget keeps fewer. */
+enum { PLAN_BYTES = 336 << 10, FREE_PLANS = 16, PLAN_SHARE = 8 };
 
 /* Everything that a product's generated code depends on. It has no padding, so memcmp works. */
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
 struct kith_gemm_plans {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
-    int64_t made;
+    int64_t made, most;
     plan kept[KEPT_PLANS];
     char *padded[2]; /* for the last rows of a product whose rows vary */
     int64_t padded_bytes[2];
@@ -90,6 +91,8 @@ static kith_status open_plans(kith_device *device)
     KITH_TRY(check(dnnl_engine_create(&plans->engine, dnnl_cpu, 0)));
     KITH_TRY(check(dnnl_stream_create(&plans->stream, plans->engine, dnnl_stream_default_flags)));
     dnnl_set_primitive_cache_capacity(0); /* or it would hold on to a thousand forgotten plans */
+    plans->most =
+        kith_clamp(kith_memory_budget() / PLAN_SHARE / PLAN_BYTES, FREE_PLANS, KEPT_PLANS);
     device->plans = plans;
     return KITH_OK;
 }
@@ -158,11 +161,11 @@ static kith_status find_plan(kith_device *device, const kith_gemm *job, plan **f
     if (job->bias) describe(&shape, BIAS, kith_host_matrix(NULL, KITH_F32, 1, job->c.cols), false);
 
     struct kith_gemm_plans *plans = device->plans;
-    for (*found = plans->kept; *found < plans->kept + kith_min(plans->made, KEPT_PLANS); ++*found)
+    for (*found = plans->kept; *found < plans->kept + kith_min(plans->made, plans->most); ++*found)
         if (memcmp(&(*found)->shape, &shape, sizeof shape) == 0) return KITH_OK;
-    if (plans->made >= FREE_PLANS && plans->made < KEPT_PLANS)
+    if (plans->made >= FREE_PLANS && plans->made < plans->most)
         KITH_TRY(kith_memory_withhold(device->arena, PLAN_BYTES));
-    *found = &plans->kept[plans->made++ % KEPT_PLANS];
+    *found = &plans->kept[plans->made++ % plans->most];
     forget(*found);
     return make_plan(plans->engine, &shape, *found);
 }

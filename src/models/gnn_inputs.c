@@ -86,8 +86,8 @@ static kith_status propagate_ahead(kith_arena *arena, const kith_stage *stage, i
     KITH_TRY(kith_reach_new(&scratch, &stage->web, &reach));
     KITH_TRY(kith_reach_from(&reach, stage->examples, count, (kith_sampling){.hops = hops}));
     KITH_TRY(kith_matrix_new(&scratch, device, reach.count, width, device->precision, &x));
-    KITH_TRY(
-        kith_matrix_new(&scratch, device, reach.within[hops - 1], width, device->precision, &y));
+    KITH_TRY(kith_matrix_new(&scratch, device, reach.within[hops > 0 ? hops - 1 : 0], width,
+                             device->precision, &y));
     KITH_TRY(kith_matrix_new(arena, device, count, self->blocks * width, device->precision, kept));
     KITH_TRY(kith_matrix_gather(x, stage->dense, reach.nodes));
     for (int done = 0; done < hops; done++) {
