@@ -12,7 +12,7 @@
 /* What DuckDB takes at the least, for a table of ids and for one of vectors. */
 enum {
     IDS_TABLE_BYTES = 112 << 20,
-    VECTOR_TABLE_BYTES = 256 << 20,
+    VECTOR_TABLE_BYTES = 144 << 20,
     TEXT_BYTES_A_THREAD = 10 << 20
 };
 
@@ -52,8 +52,11 @@ void kith_embedding_foresee_writing(kith_embedding *e, int type, const char *pat
                              [KITH_AS_NPY] = IDS_TABLE_BYTES,
                              [KITH_AS_WORD2VEC] =
                                  TEXT_BYTES_A_THREAD * (int64_t)omp_get_max_threads()};
-    e->writing_memory = names + (path ? fixed[format] : 16 * rows);
-    e->writing_disk = path && !kith_option_flag(e->options, "codes") ? rows * (text ? 12 : 4) : 0;
+    const bool lists = kith_option_given(e->options, "similar");
+    const bool floats = path && !lists && !kith_option_flag(e->options, "codes");
+    e->writing_memory =
+        names + (lists ? 16 * rows : 0) + (path ? fixed[lists ? KITH_AS_NPY : format] : 0);
+    e->writing_disk = floats ? rows * (text ? 12 : 4) : 0;
 }
 
 static kith_status widen_codes(kith_arena *arena, kith_matrix *codes)

@@ -8,7 +8,7 @@ typedef enum { KITH_AS_TABLE, KITH_AS_NPY, KITH_AS_WORD2VEC } kith_vector_format
 
 KITH_NODISCARD kith_status kith_vector_format_of(const char *path, kith_vector_format *format);
 
-/* Sets e's writing_memory and writing_disk. path is NULL where only the nearest nodes are listed.
+/* Sets e's writing_memory and writing_disk. path may be NULL.
  */
 void kith_embedding_foresee_writing(kith_embedding *e, int type, const char *path,
                                     kith_vector_format format);

@@ -115,14 +115,8 @@ static kith_status read_table(const kith_embedding *e, const char *path, start_t
 
 static kith_status read_array(kith_arena *arena, const char *path, kith_dense *out)
 {
-    KITH_SCRATCH(scratch);
-    const void *file;
-    size_t size;
     kith_npy array;
-    KITH_TRY(kith_map_lightly(arena, path, &file, &size));
-    KITH_TRY(kith_npy_parse(path, file, size, &array));
-    if (array.kind != 'f' || array.item_bytes > (int)sizeof(float) || array.by_column)
-        KITH_TRY(kith_warm(&scratch, file)); /* it is converted whole */
+    KITH_TRY(kith_npy_open(arena, path, &array));
     return kith_npy_matrix(arena, &array, out);
 }
 

@@ -91,7 +91,7 @@ static kith_status embed(const kith_task *task)
     KITH_TRY(kith_graph_open(task->arena, task->inputs[0], &graph));
     KITH_TRY(choose_type(task, &graph, format, &type));
     KITH_TRY(kith_embedding_begin(&e, &graph));
-    kith_embedding_foresee_writing(&e, type, id ? NULL : task->output, format);
+    kith_embedding_foresee_writing(&e, type, task->output, format);
     KITH_TRY(saved ? kith_embedding_extend(&e, saved) : kith_embedding_fit(&e));
     if (!kith_task_writes()) return KITH_OK;
 
