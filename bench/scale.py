@@ -26,6 +26,8 @@ GIB = 1 << 30
 CAP = 6 * GIB
 FOLDER = WORK / "scale"
 MPIRUN = BUILD.parent / ".env" / "bin" / "mpirun"
+CITATIONS = ("0.forward", "0.backward")
+Rows = np.typing.NDArray[np.int64]
 PROGRESS = re.compile(r" \d+%, \d+:\d+ left$")
 
 
@@ -41,6 +43,7 @@ class Limits:
 
     read_bytes: float
     written_bytes: float
+    memory_bytes: float
     flops: float
 
 
@@ -78,8 +81,12 @@ def measure_limits() -> Limits:
     before = time.perf_counter()
     square @ square
     flops = 2 * 4096**3 / (time.perf_counter() - before)
+    tall = np.ones((1 << 16, 4096), np.float32)
+    before = time.perf_counter()
+    tall @ square[0]
+    memory = tall.nbytes / (time.perf_counter() - before)
     size = blocks * len(block)
-    return Limits(size / (read - evicted), size / (written - started), flops)
+    return Limits(size / (read - evicted), size / (written - started), memory, flops)
 
 
 @contextmanager
@@ -124,6 +131,31 @@ def together(stages: dict[str, Stage], *names: str) -> Stage:
     return Stage(sum(s.seconds for s in chosen), max(s.peak_bytes for s in chosen))
 
 
+def edges_followed(graph: Path, near: bool) -> int:
+    """By the default model's training, at the least. Papers are numbered by year."""
+
+    def ends(way: str, rows: Rows, limit: int) -> Rows:
+        offset = np.memmap(graph / f"relation{way}.offset", np.int64, "r")
+        sizes = offset[rows + 1] - offset[rows]
+        places = np.repeat(offset[rows] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        found = np.memmap(graph / f"relation{way}.index", np.uint32, "r")[places]
+        return found[found < limit].astype(np.int64)
+
+    years, split = np.fromfile(graph / "type0.time"), np.fromfile(graph / "type0.split", np.uint8)
+    asked, total = np.flatnonzero((split == 1) | (split == 2)), 0
+    for year in np.unique(years[asked]):
+        limit = int(np.searchsorted(years, year, "right"))
+        own = asked[years[asked] == year] if near else np.arange(limit)
+        papers = np.concatenate([ends(way, own, limit) for way in CITATIONS])
+        authors = ends("1.backward", own, 1 << 32)
+        if near:
+            total += sum(len(ends(way, np.unique(papers), limit)) for way in CITATIONS)
+            total += len(ends("1.forward", np.unique(authors), limit))
+        else:  # seven merged hops over all nodes, and the far half of each pair of relations
+            total += 7 * (len(papers) + 2 * len(authors)) + len(papers) + len(authors)
+    return total
+
+
 def stages_at(scale: float, limits: Limits) -> None:
     data, graph, model = FOLDER / "mag240m_kddcup2021", FOLDER / "mag.kith", FOLDER / "model"
     made = watch("synth", "-o", data, "--layout", "mag240m", "--scale", scale)
@@ -143,6 +175,8 @@ def stages_at(scale: float, limits: Limits) -> None:
     rows = about["members"][0]["steps"] * about["recipe"]["batch"]
     opening = size_of(graph) / limits.read_bytes
     encoding = max(size_of(features) / limits.read_bytes, 2 * content * width / limits.flops)
+    near = about["recipe"].get("hops") == 2
+    row_bytes = (len(about["classes"]) + about["recipe"]["content-width"]) * (2 if near else 4)
     table = [
         ("synth", together(made), size_of(data) / limits.written_bytes),
         (
@@ -155,12 +189,12 @@ def stages_at(scale: float, limits: Limits) -> None:
         (
             "propagating",
             trained["propagating"],
-            2 * content / limits.read_bytes if 2 * content > CAP / 6 else 0,
+            edges_followed(graph, near) * row_bytes / limits.memory_bytes,
         ),
         (
             "training",
             together(trained, "training", "scoring"),
-            6 * rows * about["parameters"] / limits.flops,
+            4 * rows * about["parameters"] / limits.flops,
         ),
         ("predict", together(predicted), opening + size_of(features) / limits.read_bytes),
     ]

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,9 +71,7 @@ kith_status kith_cache_find(kith_arena *arena, kith_entry entry, const void **da
     if (!kith_path_exists(path)) return KITH_OK;
     KITH_TRY(kith_map_lightly(arena, path, (const void **)&file, &size));
     *bytes = (int64_t)size - (int64_t)sizeof digest;
-    if (*bytes >= 0)
-        KITH_TRY(
-            kith_fetch_rows(&digest, (kith_row_list){file + *bytes, sizeof digest, .count = 1}));
+    if (*bytes >= 0) KITH_TRY(kith_fetch(&digest, file + *bytes, sizeof digest));
     if (*bytes >= 0 && digest == kith_digest(file, *bytes, 0)) {
         *data = file;
         return KITH_OK;
@@ -123,12 +122,11 @@ static kith_status append_digest(const char *path)
     return status;
 }
 
-kith_status kith_cache_keep(kith_entry entry, const kith_part *parts, int count)
+static kith_status keep(kith_entry entry, const kith_part *parts, int count)
 {
     KITH_SCRATCH(scratch);
     char *path;
     kith_draft draft;
-    if (!folder_of(entry) || !entry.key) return KITH_OK;
     if (mkdir(folder_of(entry), ACCESSPERMS) != 0 && errno != EEXIST)
         return kith_fail_errno("cannot create %s", folder_of(entry));
     KITH_TRY(path_of(&scratch, entry, &path));
@@ -136,4 +134,15 @@ kith_status kith_cache_keep(kith_entry entry, const kith_part *parts, int count)
     KITH_TRY(write_parts(draft.path, parts, count));
     KITH_TRY(append_digest(draft.path));
     return kith_draft_publish(&draft);
+}
+
+/* A full disk should not end work that needs no checkpoint to finish. */
+kith_status kith_cache_keep(kith_entry entry, const kith_part *parts, int count)
+{
+    if (!folder_of(entry) || !entry.key) return KITH_OK;
+    const kith_status status = keep(entry, parts, count);
+    if (status != KITH_EIO || folder_of(entry) == current.lasting) return status;
+    kith_note("%s; going on without saving to resume from", kith_last_error());
+    current.interval = INFINITY;
+    return KITH_OK;
 }

@@ -257,11 +257,25 @@ static int fetch_some(const region *r, const kith_row_list *from, int64_t first,
     return error;
 }
 
+/* Rows that lie close and in order are likely followed by more of the kind, so the disk is asked
+ * for the same stretch further on. */
+static void read_beyond(const region *r, const kith_row_list *from)
+{
+    enum { SPARSEST = 16, LEAD_BYTES = 32 << 20 };
+    const int64_t first = start_of(from, 0), last = start_of(from, from->count - 1);
+    const int64_t middle = start_of(from, from->count / 2), span = last + from->bytes - first;
+    if (span >= 2LL * RUN_BYTES && span <= SPARSEST * from->count * from->bytes &&
+        first <= middle && middle <= last)
+        posix_fadvise(r->file, (const char *)from->base - r->base + first + LEAD_BYTES, span,
+                      POSIX_FADV_WILLNEED);
+}
+
 kith_status kith_fetch_rows(void *to, kith_row_list from)
 {
     const region *r = cold_region_of(from.base);
     const int64_t share = kith_clamp(TASK_BYTES / kith_max(from.bytes, 1), 1, from.count / 8 + 1);
     int error = 0;
+    if (r && from.count) read_beyond(r, &from);
 #pragma omp parallel for schedule(dynamic) reduction(max : error) if (from.count >= 64)
     for (int64_t first = 0; first < from.count; first += share) {
         const int64_t end = kith_min(first + share, from.count);

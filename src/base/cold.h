@@ -60,6 +60,18 @@ typedef struct {
 KITH_NODISCARD kith_status kith_fetch_rows(void *to, kith_row_list from);
 KITH_NODISCARD kith_status kith_deposit_rows(kith_row_list to, const void *from);
 
+/* Like memcpy, where the first reads what may be cold, and the second writes it. */
+KITH_NODISCARD static inline kith_status kith_fetch(void *to, const void *from, int64_t bytes)
+{
+    return kith_fetch_rows(to, (kith_row_list){from, bytes, bytes, .count = bytes > 0});
+}
+
+KITH_NODISCARD static inline kith_status kith_deposit(const void *to, const void *from,
+                                                      int64_t bytes)
+{
+    return kith_deposit_rows((kith_row_list){to, bytes, bytes, .count = 1}, from);
+}
+
 /* ---- Arrays that grow ---- */
 
 /* It is in memory until it passes the limit, and then in a temporary file. */

@@ -42,7 +42,8 @@ kith_status kith_job_begin(kith_arena *arena, const kith_job_settings *settings)
     current = started;
     const int sharers = kith_rank_count() > 1 ? kith_ranks_here() : 1;
     omp_set_num_threads(settings->threads ? settings->threads : kith_machine_threads(sharers));
-    kith_memory_set_budget(settings->memory ? settings->memory : kith_machine_memory() / 8 * 7 / sharers);
+    kith_memory_set_budget(settings->memory ? settings->memory
+                                            : kith_machine_memory() / 8 * 7 / sharers);
     return KITH_OK;
 }
 
@@ -95,8 +96,7 @@ kith_status kith_job_foresee(kith_needs needs)
     if (needs.disk > 0)
         snprintf(on_disk, sizeof on_disk, " and %s of disk", spell(needs.disk).text);
     if (fmax(memory, needs.disk) >= WORTH_TELLING)
-        kith_note("this will take about %s of memory%s; the least --memory is about %s",
-                  spell(memory).text, on_disk, spell(least).text);
+        kith_note("this will take about %s of memory%s", spell(memory).text, on_disk);
     return KITH_OK;
 }
 

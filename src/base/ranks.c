@@ -62,11 +62,10 @@ kith_status kith_ranks_join(const char *const *arguments, int *rank)
 
     uint64_t key = 0;
     for (; *arguments; arguments++) key = kith_hash(key, *arguments, strlen(*arguments));
-    int64_t least = (int64_t)(key >> 1), negated = -least;
+    int64_t same = (int64_t)(key >> 1 | 1);
     KITH_TRY(kith_ranks_together(&scratch));
-    KITH_TRY(kith_ranks_least(&least));
-    KITH_TRY(kith_ranks_least(&negated));
-    if (least != -negated) world.count = 1;
+    KITH_TRY(kith_ranks_agree(&same));
+    if (!same) world.count = 1;
     *rank = kith_own_rank();
     return KITH_OK;
 }
@@ -146,6 +145,19 @@ kith_status kith_ranks_merge(void *data, int64_t bytes)
 kith_status kith_ranks_least(int64_t *value)
 {
     return reduce(KITH_LEAST_INTEGERS, value, 1, sizeof *value);
+}
+
+kith_status kith_ranks_agree(int64_t *value)
+{
+    int64_t bounds[] = {*value, -*value};
+    KITH_TRY(reduce(KITH_LEAST_INTEGERS, bounds, KITH_COUNT(bounds), sizeof *bounds));
+    if (bounds[0] != -bounds[1]) *value = 0;
+    return KITH_OK;
+}
+
+kith_status kith_ranks_meet(void)
+{
+    return kith_ranks_least(&(int64_t){0});
 }
 
 kith_status kith_ranks_share(void *data, int64_t bytes, int from)

@@ -31,6 +31,12 @@ KITH_NODISCARD kith_status kith_ranks_merge(void *data, int64_t bytes);
 KITH_NODISCARD kith_status kith_ranks_least(int64_t *value);
 KITH_NODISCARD kith_status kith_ranks_share(void *data, int64_t bytes, int from);
 
+/* Sets a value, which is not negative, to zero unless all ranks have the same. */
+KITH_NODISCARD kith_status kith_ranks_agree(int64_t *value);
+
+/* Returns when every rank has called it. */
+KITH_NODISCARD kith_status kith_ranks_meet(void);
+
 /* From one rank to rank 0. Only those two call it. */
 KITH_NODISCARD kith_status kith_ranks_hand_in(void *data, int64_t bytes, int from);
 

@@ -18,18 +18,6 @@ KITH_NODISCARD static inline kith_status kith_alloc_anywhere(kith_arena *arena, 
                                        : kith_alloc_cold(arena, pointer_out, bytes);
 }
 
-/* Like memcpy, where the first reads what may be cold, and the second writes it. */
-KITH_NODISCARD static inline kith_status kith_fetch(void *to, const void *from, int64_t bytes)
-{
-    return kith_fetch_rows(to, (kith_row_list){from, bytes, bytes, .count = bytes > 0});
-}
-
-KITH_NODISCARD static inline kith_status kith_deposit(const void *to, const void *from,
-                                                      int64_t bytes)
-{
-    return kith_deposit_rows((kith_row_list){to, bytes, bytes, .count = 1}, from);
-}
-
 /* Drops the pages of strings first .. end, after they were read directly. */
 void kith_forget_strings(const kith_strings *strings, int64_t first, int64_t end);
 

@@ -87,6 +87,7 @@ static kith_graph isolate(const kith_graph *graph, const uint8_t *split, kith_no
     type->time = alone.labels.time = NULL;
     type->split = split;
     alone.labels.type = 0;
+    alone.fingerprint = graph->fingerprint;
     return alone;
 }
 

@@ -125,15 +125,6 @@ static kith_status sample_nodes(kith_arena *arena, const kith_embedding *e, uint
     return KITH_OK;
 }
 
-kith_status kith_embedding_agree(const kith_archive *fitted)
-{
-    for (int64_t i = 0; i < fitted->count; i++) {
-        const kith_matrix array = fitted->entries[i].data;
-        KITH_TRY(kith_ranks_share(array.data, kith_matrix_bytes(array), 0));
-    }
-    return KITH_OK;
-}
-
 static kith_status load_whitening(kith_arena *arena, const kith_embedding *e, int64_t width,
                                   kith_components *out)
 {
@@ -180,7 +171,7 @@ static kith_status fit_and_whiten(fitting *f)
     kith_arena_clear(e->state.arena); /* the last step's fit */
     KITH_TRY(kith_archive_new(e->state.arena, &e->state));
     KITH_TRY(kith_components_fit(e->device, &sample, request, &e->state, "whitening"));
-    KITH_TRY(kith_embedding_agree(&e->state));
+    KITH_TRY(kith_archive_share(&e->state));
     KITH_TRY(load_whitening(&scratch, e, f->x.cols, &whitening));
     return kith_slices_change(&f->x, whiten, &whitening);
 }
@@ -236,7 +227,7 @@ static kith_status iterate(fitting *f, int64_t steps)
     KITH_SCRATCH(scratch);
     kith_step step;
     KITH_TRY(make_step(&scratch, f->e, &step));
-    KITH_TRY(kith_ranks_least(&(int64_t){0})); /* the clock starts when all are ready */
+    KITH_TRY(kith_ranks_meet()); /* the clock starts when all are ready */
     const double started = kith_now();
     for (double since = started; f->done < steps;) {
         const kith_slices x = f->x;
@@ -388,8 +379,7 @@ static kith_status restore(kith_embedding *e, uint32_t **placed)
     KITH_TRY(
         kith_job_foresee((kith_needs){memory, memory, (double)(e->writing_disk * vectors.cols)}));
     KITH_TRY(KITH_ALLOC(&scratch, &saved_keys, keys.rows));
-    KITH_TRY(kith_fetch_rows(saved_keys,
-                             (kith_row_list){keys.data, kith_matrix_bytes(keys), .count = 1}));
+    KITH_TRY(kith_fetch(saved_keys, keys.data, kith_matrix_bytes(keys)));
     KITH_TRY(kith_match_keys(e->arena, e->keys, nodes, saved_keys, keys.rows, placed));
     KITH_TRY(kith_matrix_new(e->arena, e->device, nodes, vectors.cols, KITH_F32, &e->vectors));
     KITH_TRY(kith_copy_matched(e->vectors, vectors, *placed, &count));

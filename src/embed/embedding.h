@@ -39,9 +39,6 @@ KITH_NODISCARD kith_status kith_embedding_extend(kith_embedding *e, const char *
 /* The key of the random stream that the seed gives to a purpose. */
 uint64_t kith_embedding_key(const kith_embedding *e, const char *purpose);
 
-/* Gives every rank what rank 0 has fitted, since other machines may round otherwise. */
-KITH_NODISCARD kith_status kith_embedding_agree(const kith_archive *fitted);
-
 /* EMDE codes for every node. They may be cold. */
 KITH_NODISCARD kith_status kith_embedding_codes(kith_embedding *e, kith_matrix *codes);
 

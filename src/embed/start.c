@@ -62,7 +62,7 @@ static kith_status open_features(kith_arena *arena, source *s, kith_start *out)
     out->shares_work = true;
     KITH_TRY(kith_archive_new(arena, &s->fitted));
     KITH_TRY(kith_uniform_fit(&s->features, &e->view, out->width));
-    KITH_TRY(kith_embedding_agree(&s->fitted));
+    KITH_TRY(kith_archive_share(&s->fitted));
     return kith_uniform_load(arena, &s->features, &e->view);
 }
 

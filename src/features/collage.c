@@ -71,8 +71,7 @@ static kith_status take(piece_note *piece, const char *spool, int64_t first, kit
     if (most == 0 || piece->first_row >= first + chunk.rows) return KITH_OK;
     if (piece->rows_at) {
         const char *rows = spool + piece->rows_at + piece->taken * (int64_t)sizeof *room;
-        KITH_TRY(
-            kith_fetch_rows(room, (kith_row_list){rows, most * (int64_t)sizeof *room, .count = 1}));
+        KITH_TRY(kith_fetch(room, rows, most * (int64_t)sizeof *room));
     }
     int64_t count = 0;
     for (; count < most; count++) {
@@ -111,8 +110,7 @@ kith_status kith_collage_finish(kith_collage *c,
             KITH_TRY(take(&c->pieces[p], spool, first, chunk, room));
         KITH_TRY(kith_ranks_merge(chunk.data, bytes));
         KITH_TRY(finish(user, first, chunk));
-        if (c->arena)
-            KITH_TRY(kith_deposit_rows((kith_row_list){rows.data, bytes, .count = 1}, chunk.data));
+        if (c->arena) KITH_TRY(kith_deposit(rows.data, chunk.data, bytes));
         KITH_TRY(kith_progress(NULL, 0, 0));
     }
     if (c->arena) kith_arena_clear(c->arena);

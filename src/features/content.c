@@ -58,28 +58,13 @@ static kith_status encode(kith_device *device, const kith_content_request *reque
 {
     KITH_SCRATCH(scratch);
     kith_encoder own = *request->encoder;
-    const int64_t chunk = kith_encoder_chunk(&own), first_column = content->columns.first;
-    uint32_t *rows;
-    KITH_TRY(KITH_ALLOC(&scratch, &rows, chunk));
+    const int64_t first_column = content->columns.first;
     KITH_TRY(kith_matrix_clone(
         &scratch, device,
         kith_columns(own.content.directions, first_column, content->columns.count), KITH_F32,
         &own.content.directions));
     own.content.offset = kith_columns(own.content.offset, first_column, content->columns.count);
-    for (int64_t first = 0; first < request->count; first += chunk) {
-        KITH_SCRATCH(of_chunk);
-        const int64_t size = kith_min(chunk, request->count - first);
-        kith_matrix encoded;
-        for (int64_t i = 0; i < size; i++)
-            rows[i] = (uint32_t)kith_row_at(request->rows, first + i);
-        KITH_TRY(kith_encode_components(&of_chunk, device, &own, rows, size, &encoded));
-        for (int64_t p = 0; p < panel_count(content); p++)
-            KITH_TRY(kith_matrix_assign(
-                kith_rows(content->panels[p], first, size),
-                kith_columns(encoded, p * content->panel_width, content->panels[p].cols)));
-        KITH_TRY(kith_progress("encoding features", first + size, request->count));
-    }
-    return KITH_OK;
+    return kith_encode_panels(device, &own, request->rows, content->panels);
 }
 
 static kith_status place_rows(kith_arena *arena, kith_content_request *request,

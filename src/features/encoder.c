@@ -272,22 +272,38 @@ kith_status kith_encode_components(kith_arena *arena, kith_device *device,
     return kith_components_apply(&encoder->content, &encoded, *out);
 }
 
-kith_status kith_encode_content(kith_arena *arena, kith_device *device, const kith_encoder *encoder,
-                                kith_matrix *out)
+kith_status kith_encode_panels(kith_device *device, const kith_encoder *encoder,
+                               const uint32_t *rows, const kith_matrix *panels)
 {
-    const int64_t count = encoder->type->count, width = encoder->content.offset.cols;
-    const int64_t chunk = kith_encoder_chunk(encoder);
-    KITH_TRY(kith_matrix_new(arena, device, count, width, device->precision, out));
+    KITH_SCRATCH(scratch);
+    const int64_t count = panels->rows, chunk = kith_min(kith_encoder_chunk(encoder), count);
+    kith_mixed encoded;
+    kith_matrix content;
+    uint32_t *listed;
+    KITH_TRY(KITH_ALLOC(&scratch, &listed, chunk));
+    KITH_TRY(
+        kith_matrix_new(&scratch, device, chunk, encoder->dense_width, KITH_F32, &encoded.dense));
+    KITH_TRY(
+        kith_matrix_new(&scratch, device, chunk, encoder->content.offset.cols, KITH_F32, &content));
     for (int64_t first = 0; first < count; first += chunk) {
-        KITH_SCRATCH(scratch);
-        const int64_t size = kith_min(chunk, count - first);
-        uint32_t *rows;
-        kith_matrix content;
-        KITH_TRY(KITH_ALLOC(&scratch, &rows, size));
-        for (int64_t i = 0; i < size; i++) rows[i] = (uint32_t)(first + i);
-        KITH_TRY(kith_encode_components(&scratch, device, encoder, rows, size, &content));
-        KITH_TRY(kith_matrix_assign(kith_rows(*out, first, size), content));
+        KITH_SCRATCH(of_chunk);
+        const int64_t size = encoded.dense.rows = content.rows = kith_min(chunk, count - first);
+        for (int64_t i = 0; i < size; i++) listed[i] = (uint32_t)kith_row_at(rows, first + i);
+        KITH_TRY(fill_dense(encoder, listed, 1, encoded.dense));
+        KITH_TRY(kith_encode_sparse(&of_chunk, encoder, listed, size, 1, &encoded.sparse));
+        KITH_TRY(kith_components_apply(&encoder->content, &encoded, content));
+        for (int64_t p = 0, column = 0; column < content.cols; column += panels[p++].cols)
+            KITH_TRY(kith_matrix_assign(kith_rows(panels[p], first, size),
+                                        kith_columns(content, column, panels[p].cols)));
         KITH_TRY(kith_progress("encoding features", first + size, count));
     }
     return KITH_OK;
+}
+
+kith_status kith_encode_content(kith_arena *arena, kith_device *device, const kith_encoder *encoder,
+                                kith_matrix *out)
+{
+    KITH_TRY(kith_matrix_new(arena, device, encoder->type->count, encoder->content.offset.cols,
+                             device->precision, out));
+    return kith_encode_panels(device, encoder, NULL, out);
 }

@@ -59,6 +59,11 @@ KITH_NODISCARD kith_status kith_encode_components(kith_arena *arena, kith_device
                                                   const kith_encoder *encoder, const uint32_t *rows,
                                                   int64_t count, kith_matrix *out);
 
+/* The same for any number of rows (NULL for the first), into matrices that lie side by side and may
+ * be cold. */
+KITH_NODISCARD kith_status kith_encode_panels(kith_device *device, const kith_encoder *encoder,
+                                              const uint32_t *rows, const kith_matrix *panels);
+
 /* The content of every stored row, at the device's precision. */
 KITH_NODISCARD kith_status kith_encode_content(kith_arena *arena, kith_device *device,
                                                const kith_encoder *encoder, kith_matrix *out);

@@ -282,11 +282,8 @@ kith_status kith_slices_restore(kith_slices *x, kith_entry entry, int64_t *steps
     kept.scaled = !kith_slices_are_whole(x) && bytes == unscaled + x->rows * (int64_t)sizeof(float);
     *steps = 0;
     if (data && (kept.scaled || bytes == unscaled))
-        KITH_TRY(kith_fetch_rows(steps, (kith_row_list){data, sizeof *steps, .count = 1}));
-    int64_t negated = -*steps;
-    KITH_TRY(kith_ranks_least(steps));
-    KITH_TRY(kith_ranks_least(&negated));
-    if (*steps != -negated) *steps = 0;
+        KITH_TRY(kith_fetch(steps, data, sizeof *steps));
+    KITH_TRY(kith_ranks_agree(steps));
     if (*steps == 0) return KITH_OK;
 
     data += sizeof *steps;
@@ -296,7 +293,6 @@ kith_status kith_slices_restore(kith_slices *x, kith_entry entry, int64_t *steps
         kept.parts[s].device = NULL;
         kept.parts[s].data = (void *)data;
     }
-    if (kept.scaled)
-        KITH_TRY(kith_fetch_rows(kept.scales, (kith_row_list){data, bytes - unscaled, .count = 1}));
+    if (kept.scaled) KITH_TRY(kith_fetch(kept.scales, data, bytes - unscaled));
     return kith_slices_fill(x, 0, copy_kept, &kept);
 }

@@ -60,9 +60,8 @@ static kith_status take_entry(coder *c, const uint32_t *data, int64_t bytes)
     for (int64_t first = 0; first < total; first += READ_ROWS) {
         const int64_t count = kith_min(READ_ROWS, total - first);
         const uint8_t *from = (const uint8_t *)(data + total) + first * depth;
-        KITH_TRY(kith_fetch_rows(
-            rows, (kith_row_list){data + first, count * (int64_t)sizeof *rows, .count = 1}));
-        KITH_TRY(kith_fetch_rows(codes, (kith_row_list){from, count * depth, .count = 1}));
+        KITH_TRY(kith_fetch(rows, data + first, count * (int64_t)sizeof *rows));
+        KITH_TRY(kith_fetch(codes, from, count * depth));
         for (int64_t i = 0; i < count; i++) {
             if (rows[i] >= c->vectors.rows || !kith_subset_has(c->wanted, rows[i])) continue;
             kith_subset_add(&c->found, rows[i]);

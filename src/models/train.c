@@ -61,11 +61,7 @@ static kith_status prepare(kith_run *r)
     KITH_TRY((model->family->fits_on_outline ? kith_view_outline : kith_view_for_fitting)(
         &scratch, r->setting.survey, &view));
     KITH_TRY(model->family->fit(&r->setting, &view, r->cast.training));
-    /* Ranks on unlike machines round in their own ways. */
-    for (int64_t i = 0; i < model->archive.count; i++) {
-        const kith_matrix fitted = model->archive.entries[i].data;
-        KITH_TRY(kith_ranks_share(fitted.data, kith_matrix_bytes(fitted), 0));
-    }
+    KITH_TRY(kith_archive_share(&model->archive));
     r->identity = identity_of(r);
     KITH_TRY(kith_json_set(model->archive.about, "training_nodes",
                            json_integer(r->cast.training.count)));

@@ -50,13 +50,11 @@ kith_status kith_checkpoint_load(const kith_checkpoint *checkpoint)
     const char *data;
     int64_t bytes = 0;
     KITH_TRY(kith_cache_find(&scratch, entry_of(checkpoint), (const void **)&data, &bytes));
-    if (data && bytes > (int64_t)sizeof at)
-        KITH_TRY(kith_fetch_rows(&at, (kith_row_list){data, sizeof at, .count = 1}));
+    if (data && bytes > (int64_t)sizeof at) KITH_TRY(kith_fetch(&at, data, sizeof at));
     const int64_t curve_bytes = bytes - size_of(checkpoint, &at);
-    int64_t fewest = curve_bytes > 0 ? at.steps : 0, most = -fewest;
-    KITH_TRY(kith_ranks_least(&fewest));
-    KITH_TRY(kith_ranks_least(&most));
-    if (!data || fewest <= 0 || fewest != -most) return KITH_OK;
+    int64_t steps = curve_bytes > 0 ? at.steps : 0;
+    KITH_TRY(kith_ranks_agree(&steps));
+    if (!data || steps == 0) return KITH_OK;
 
     data += sizeof at;
     for (int i = 0; i < matrices_kept(&at); data += kith_matrix_bytes(checkpoint->matrices[i++])) {
@@ -68,7 +66,7 @@ kith_status kith_checkpoint_load(const kith_checkpoint *checkpoint)
     char *text;
     json_t *curve;
     KITH_TRY(KITH_ALLOC(&scratch, &text, curve_bytes));
-    KITH_TRY(kith_fetch_rows(text, (kith_row_list){data, curve_bytes, .count = 1}));
+    KITH_TRY(kith_fetch(text, data, curve_bytes));
     KITH_TRY(kith_json_parse(&scratch, (kith_string){text, (size_t)curve_bytes}, 0, 1, &curve));
     *checkpoint->at = at;
     return json_array_extend(checkpoint->curve, curve) ? kith_fail(KITH_ENOMEM, "out of memory")

@@ -2,6 +2,7 @@
 
 #include "base/cold.h"
 #include "base/hash.h"
+#include "base/ranks.h"
 #include "base/strings.h"
 
 #include <string.h>
@@ -114,4 +115,13 @@ uint64_t kith_archive_key(const kith_archive *archive, const char *start)
             key += kith_hash(kith_hash(0, entry->name, strlen(entry->name)), entry->data.data,
                              (size_t)kith_matrix_bytes(entry->data));
     return key;
+}
+
+kith_status kith_archive_share(const kith_archive *archive)
+{
+    for (int64_t i = 0; i < archive->count; i++) {
+        const kith_matrix array = archive->entries[i].data;
+        KITH_TRY(kith_ranks_share(array.data, kith_matrix_bytes(array), 0));
+    }
+    return KITH_OK;
 }

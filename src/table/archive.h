@@ -68,3 +68,6 @@ KITH_NODISCARD kith_status kith_archive_detach(kith_archive *archive);
 
 /* A hash of the arrays whose names start so, in any order. */
 uint64_t kith_archive_key(const kith_archive *archive, const char *start);
+
+/* Gives every rank rank 0's arrays, since unlike machines round in their own ways. */
+KITH_NODISCARD kith_status kith_archive_share(const kith_archive *archive);

@@ -15,7 +15,8 @@ const kith_option kith_job_options[] = {
     {"threads", KITH_OPTION_INTEGER, NULL, "N", 1, 1024,
      "threads; by default, all that the process may use"},
     {"memory", KITH_OPTION_BYTES, NULL, "SIZE",
-     .help = "the most resident memory, such as 4G; by default, most of the machine's or its cgroup's"},
+     .help =
+         "the most resident memory, such as 4G; by default, most of the machine's or its cgroup's"},
     {0},
 };
 
@@ -151,7 +152,7 @@ static kith_status run_on_ranks(const kith_task *task, kith_status (*body)(const
     if (!task->spreads) KITH_TRY(kith_ranks_apart(task->arena));
     if (task->spreads || leads) KITH_TRY(run_job(task, body));
     KITH_TRY(kith_ranks_together(task->arena));
-    KITH_TRY(kith_ranks_least(&(int64_t){0}));
+    KITH_TRY(kith_ranks_meet());
     if (leads) kith_cache_finish();
     return KITH_OK;
 }
