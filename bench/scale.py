@@ -259,7 +259,9 @@ def ranks(*scales: str) -> None:
     def contest(work: str, timing: str, *arguments: object) -> Contest:
         def side(*launcher: object) -> Timing:
             done = run(*launcher, BUILD / "kith", *arguments, "--threads", 1, "--json", "--quiet")
-            seconds = done.report["timings"][timing] if timing else done.wall_seconds
+            timings = done.report.get("timings", {})
+            seconds = timings[timing] if timing else done.wall_seconds
+            seconds -= timings["fitting"] if timing == "inputs" else 0
             score = done.report.get("scores", {}).get("valid", {}).get("accuracy")
             return Timing(seconds, done.peak_bytes, score)
 
@@ -269,7 +271,7 @@ def ranks(*scales: str) -> None:
     train = ("train", graph, "-o", model, "--whole-graph")
     for each in (
         contest("An ensemble of four", "training", *train, "--ensemble", 4, "--epochs", 2),
-        contest("The sketch model's inputs", "inputs", *train, "--steps", 1),
+        contest("The sketch model's encoding and propagation", "inputs", *train, "--epochs", 1),
         contest("One network", "training", *train, "--epochs", 4),
         contest("Cleora", "propagation", "embed", graph, "--similar", 1, "--type", "paper"),
         contest("Predicting every paper", "", "predict", model, graph, "-o", FOLDER / "p.parquet"),

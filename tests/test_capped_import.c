@@ -1,4 +1,5 @@
-/* Import and tables under a cap on memory: the same bytes, and a resident size that keeps to it. */
+/* Import, tables and training under a cap on memory: the same bytes, and a resident size that keeps
+ * to it. */
 #include "base/file.h"
 #include "base/job.h"
 #include "base/random.h"
@@ -9,22 +10,9 @@
 #include "support/run.h"
 #include "table/write.h"
 
-#include <sys/resource.h>
-
-static void run_child(const char *line)
+static int64_t peak_mib(const char *line)
 {
-    pid_t child;
-    const char *err;
-    FILE *errors = start_program(line, "out.txt", &child);
-    if (finish_program(errors, child, &err) != 0) fail_msg("%s", err);
-}
-
-/* Of any child so far. */
-static long peak_mib(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return usage.ru_maxrss >> 10;
+    return peak_of(test_format("%s --threads 1", line)) >> 20;
 }
 
 /* This comes first, since a child's peak starts at its parent's. */
@@ -33,11 +21,15 @@ TEST(the_resident_size_stays_under_the_cap)
 #ifdef __SANITIZE_ADDRESS__
     skip();
 #endif
-    run_child("synth -o data --layout mag240m --scale 0.001 --threads 1 --memory 60M");
-    run_child("import data -o capped --threads 1 --memory 60M");
-    assert_int_in_range(peak_mib(), 1, 60);
-    run_child("import data -o free --threads 1");
-    assert_int_in_range(peak_mib(), 61, 1000);
+    assert_int_in_range(peak_mib("synth -o data --layout mag240m --scale 0.001 --memory 60M"), 1,
+                        59);
+    assert_int_in_range(peak_mib("import data -o capped --memory 60M"), 1, 59);
+    assert_int_in_range(peak_mib("import data -o free"), 61, 1000);
+    /* The features take 178 MiB, and the inputs 150. */
+    assert_int_in_range(peak_mib("train capped -o model --hops 2 --whole-graph --content-width 32 "
+                                 "--width 16 --steps 2 --calibrate none --memory 96M"),
+                        1, 95);
+    assert_int_in_range(peak_mib("predict model capped -o y_pred.npz --memory 96M"), 1, 95);
     assert_true(files_are_equal("capped/manifest.json", "free/manifest.json"));
     assert_fails(run("import data -o none --memory 44M"), KITH_ENOMEM, "this needs at least");
 }

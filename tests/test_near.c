@@ -34,7 +34,7 @@ static kith_status receive(void *user, int path, int64_t column, kith_matrix arr
 }
 
 /* With `room` bytes of the budget left, or all of it for zero. */
-static catcher *spread(const kith_view *view, int source, int64_t room)
+static catcher *spread(const kith_view *view, int source, int hops, int64_t room)
 {
     KITH_SCRATCH(scratch);
     catcher *c = test_alloc(1, sizeof *c);
@@ -46,7 +46,7 @@ static catcher *spread(const kith_view *view, int source, int64_t room)
     c->view = view;
     c->source = source;
     assert_ok(kith_device_open(&scratch, "cpu", "fp32", &device));
-    assert_ok(kith_paths_to(&scratch, view, source, 2, &paths));
+    assert_ok(kith_paths_to(&scratch, view, source, hops, &paths));
     assert_int_in_range(paths.count, 1, MOST_PATHS);
     assert_ok(kith_spreader_new(&scratch, view, false, &spreader));
     if (room) assert_ok(kith_memory_withhold(&scratch, kith_memory_available() - room));
@@ -77,17 +77,28 @@ TEST(a_near_view_in_slices_spreads_exactly_as_its_whole_snapshot)
 {
     static const uint32_t request[] = {122, 130, 125, 171};
     begin_job(2);
-    for (int arrival = 0; arrival < 2; arrival++) {
+    for (int i = 0; i < 4; i++) {
+        const int arrival = i % 2, hops = 1 + i / 2;
         const kith_survey *survey = survey_of_world(arrival);
         const kith_folds folds = {2, .key = 1};
         kith_view whole, near;
         kith_round rounds[2];
         assert_ok(kith_view_open(&test_arena, survey, request, 0, KITH_COUNT(request), &whole));
-        assert_ok(kith_view_near(&test_arena, survey, request, 0, KITH_COUNT(request), 2, &near));
+        assert_ok(
+            kith_view_near(&test_arena, survey, request, 0, KITH_COUNT(request), hops, &near));
+        for (kith_way way = 0; way < 2 * near.relation_count; way++) {
+            const kith_route route = kith_route_of(&near, way);
+            for (int j = 0; route.from == near.target && j < KITH_COUNT(request); j++) {
+                assert_true(near.nodes[j] < route.edges->rows);
+                assert_int_equal(kith_csr_degree(route.edges, near.nodes[j]),
+                                 kith_csr_degree(kith_route_of(&whole, way).edges, whole.nodes[j]));
+            }
+        }
         assert_true(near.types[near.target].count < whole.types[whole.target].count);
         for (int source = 0; source < whole.type_count; source++) {
             if (!whole.types[source].stored->column_count) continue;
-            const catcher *all = spread(&whole, source, 0), *few = spread(&near, source, 1 << 20);
+            const catcher *all = spread(&whole, source, hops, 0),
+                          *few = spread(&near, source, hops, 1 << 20);
             assert_int_equal(all->slices, 1);
             assert_int_equal(few->slices, 3);
             assert_true(all->arrived[0][0][WIDTH - 1] + all->arrived[1][0][WIDTH - 1] > 0);

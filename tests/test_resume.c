@@ -103,6 +103,7 @@ TEST(a_named_cache_serves_other_networks_and_predictions)
     assert_ok(run("train graph -o cached --steps 5 --cache stages"));
     assert_contains(reported_notes(), "is damaged, so that stage runs again");
     assert_true(files_are_equal("plain", "cached"));
+    assert_ok(run("train graph -o cached --steps 5 --cache ."));
     assert_fails(run("train graph -o cached --cache plain"), KITH_EIO, "not a folder");
 }
 

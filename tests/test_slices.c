@@ -126,9 +126,6 @@ TEST(an_interrupted_run_resumes_to_the_same_bytes)
 /* With 40 columns, the fourth rank has none. */
 TEST(ranks_give_the_vectors_of_one_process)
 {
-#ifdef __SANITIZE_ADDRESS__
-    skip(); /* MPICH reads past a buffer as it starts */
-#endif
     static const char *const options[] = {"--start features", "--whiten --iterations 1",
                                           "--start start.csv --checkpoint 0 --save state"};
     world_import(world_new(), "g");

@@ -34,18 +34,17 @@ int64_t kith_folder_bytes(const char *path)
     return bytes;
 }
 
-static bool is_within(const char *path, const char *folder)
+bool kith_path_is_within(const char *path, const char *folder)
 {
-    const size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+    char inner[PATH_MAX], outer[PATH_MAX];
+    if (!path || !folder || !realpath(path, inner) || !realpath(folder, outer)) return false;
+    const size_t length = strlen(outer);
+    return strncmp(inner, outer, length) == 0 && (inner[length] == '/' || inner[length] == '\0');
 }
 
 kith_status kith_check_apart(const char *output, const char *input)
 {
-    char written[PATH_MAX], read[PATH_MAX];
-    if (!output || !input || !realpath(output, written) || !realpath(input, read) ||
-        !(is_within(written, read) || is_within(read, written)))
-        return KITH_OK;
+    if (!kith_path_is_within(output, input) && !kith_path_is_within(input, output)) return KITH_OK;
     return kith_fail(KITH_EUSAGE, "the output %s would overwrite the input %s", output, input);
 }
 

@@ -55,6 +55,9 @@ void kith_remove_files(const char *folder, const char *ending);
 /* The size of the files right inside a folder. */
 int64_t kith_folder_bytes(const char *path);
 
+/* Whether both exist, and the first is the second or lies inside it. Either may be NULL. */
+bool kith_path_is_within(const char *path, const char *folder);
+
 /* Fails where writing to output would replace input, something inside it, or a folder around it.
  * Either may be NULL. */
 KITH_NODISCARD kith_status kith_check_apart(const char *output, const char *input);

@@ -118,10 +118,11 @@ kith_status kith_view_measure(kith_arena *arena, kith_view *view)
 /* A node's level is one more than the hops that a path has left there, or zero where none comes. */
 typedef uint8_t level;
 
-/* The least level from which a way is followed: a path's last hop must end at a signal. */
-static level least_level(const kith_graph *graph, route way)
+/* The least level from which a way is followed. A path's last hop must end at a signal, but the
+ * request's own rows are all shown. */
+static level least_level(const kith_graph *graph, route way, int hops)
 {
-    return way.to == graph->labels.type || graph->types[way.to].column_count ? 2 : 3;
+    return hops == 1 || way.to == graph->labels.type || graph->types[way.to].column_count ? 2 : 3;
 }
 
 static void follow(const snapshot *s, route way, level from, level *const *levels)
@@ -157,7 +158,7 @@ static kith_status find_levels(kith_arena *arena, const snapshot *s, const uint3
         if (has_bit(s->shown[target], request[i])) levels[target][request[i]] = (level)(hops + 1);
     for (level from = (level)(hops + 1); from > 1; from--)
         for (int w = 0; w < 2 * graph->relation_count; w++)
-            if (!is_repeat(graph, w) && from >= least_level(graph, route_of(graph, w)))
+            if (!is_repeat(graph, w) && from >= least_level(graph, route_of(graph, w), hops))
                 follow(s, route_of(graph, w), from, levels);
     *out = levels;
     return KITH_OK;
@@ -209,7 +210,7 @@ static kith_status show_near(kith_arena *arena, const snapshot *s, const uint32_
     }
     for (int w = 0; w < 2 * view->relation_count; w++) {
         const route way = route_of(s->graph, w);
-        rows[w] = at_least[way.from][least_level(s->graph, way)];
+        rows[w] = at_least[way.from][least_level(s->graph, way, hops)];
     }
     return kith_view_link(arena, request, numbers, rows, view);
 }

@@ -33,3 +33,14 @@ void kith_note_merging(const kith_setting *setting, const kith_view *view)
                   "rgat keep them apart",
                   setting->family->model, view->relation_count);
 }
+
+kith_status kith_foresee_spreading(const kith_view *view, int64_t width)
+{
+    const double row = 4 * (double)width, edges = 4 * (double)kith_survey_entries(view->survey);
+    double visible = 0, stored = 0;
+    for (int t = 0; t < view->type_count; t++) {
+        visible += (double)view->types[t].count;
+        stored += (double)view->types[t].stored->count;
+    }
+    return kith_job_foresee((kith_needs){2 * visible * row, 4 * stored * row + 2 * edges, 0});
+}

@@ -113,6 +113,9 @@ KITH_NODISCARD kith_status kith_inputs_name_block(kith_inputs *inputs, int64_t w
 /* Tells the user, where the view has several relations, that the model treats them as one. */
 void kith_note_merging(const kith_setting *setting, const kith_view *view);
 
+/* Calls kith_job_foresee for a family that spreads rows of this width over whole snapshots. */
+KITH_NODISCARD kith_status kith_foresee_spreading(const kith_view *view, int64_t width);
+
 /* For a family of whole batches, where those do not fit. */
 enum { KITH_USUAL_BATCH = 1024 };
 

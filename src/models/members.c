@@ -102,7 +102,9 @@ static kith_status fit_afresh(const kith_run *r, kith_lesson lesson, kith_fit_re
     if (r->cast.weights) lesson.schedule.weights = r->cast.weights;
     char *recipe;
     KITH_TRY(kith_json_text(net->arena, r->model->recipe.given, JSON_COMPACT, &recipe));
-    if (r->identity) lesson.identity = kith_hash(r->identity + lesson.key, recipe, strlen(recipe));
+    if (r->identity)
+        lesson.identity = kith_hash(r->identity + lesson.key + (uint64_t)kith_rank_count(), recipe,
+                                    strlen(recipe));
     KITH_TRY(kith_net_initialise(net, kith_stream(lesson.key, "weights")));
     return kith_fit(net->arena, &lesson, result);
 }
@@ -118,12 +120,13 @@ static kith_status try_rival(kith_run *r, kith_lesson lesson, kith_fit_result *r
     lesson.stage = "training with a second setting";
     KITH_TRY(kith_matrix_clone(net->arena, net->device, net->values, KITH_F32, &values));
     KITH_TRY(kith_json_set(recipe->given, r->rival.option, json_real(r->rival.value)));
-    KITH_TRY(fit_afresh(r, lesson, &second));
-    if (kith_is_better(second.verdict, result->verdict)) {
+    const kith_status status = fit_afresh(r, lesson, &second);
+    if (status == KITH_OK && kith_is_better(second.verdict, result->verdict)) {
         *result = second;
         return KITH_OK;
     }
     KITH_TRY(kith_json_set(recipe->given, r->rival.option, json_real(own)));
+    KITH_TRY(status);
     KITH_TRY(kith_matrix_assign(net->values, values));
     return kith_net_refresh(net);
 }
@@ -149,12 +152,11 @@ static kith_status train_member(kith_arena *arena, kith_run *r, int member, grad
     if (members > 1)
         KITH_TRY(kith_format(r->arena, (char **)&lesson.stage, "training %d of %d", member + 1,
                              members));
-    if (!r->has_trained && takes_whole_batches(r)) KITH_TRY(kith_hold_margin(arena));
+    if (!r->batch_is_settled && takes_whole_batches(r)) KITH_TRY(kith_hold_margin(arena));
     KITH_TRY(choose_examples(arena, r, member, &lesson.train));
     KITH_TRY(build_nets(r, &lesson, &out->twin));
     KITH_TRY(fit_afresh(r, lesson, &out->result));
     if (member == 0 && has_rival(r)) KITH_TRY(try_rival(r, lesson, &out->result));
-    r->has_trained = true;
     if (!r->valid_sums.data) return KITH_OK;
     KITH_TRY(kith_matrix_new(arena, r->setting.device, r->valid_sums.rows, r->valid_sums.cols,
                              KITH_F32, &out->valid));
@@ -167,16 +169,26 @@ static kith_status train_alone(kith_arena *arena, kith_run *r, int member, gradu
 {
     KITH_SCRATCH(scratch);
     KITH_TRY(kith_ranks_apart(&scratch));
-    const kith_status status = train_member(arena, r, member, out);
-    if (status != KITH_ENOMEM || r->has_trained || !takes_whole_batches(r) ||
-        kith_job_shares_memory())
-        return status;
+    return train_member(arena, r, member, out);
+}
+
+/* Whole batches give way, on every rank, where they do not fit on one. A rank with no member has
+ * none to train, but takes part. */
+static kith_status train_what_fits(kith_arena *arena, kith_run *r, int member, graduate *out)
+{
+    const kith_status status = member < 0 ? KITH_OK : train_alone(arena, r, member, out);
+    if (r->batch_is_settled || !takes_whole_batches(r) || kith_job_shares_memory()) return status;
+    int64_t fits = status != KITH_ENOMEM;
+    r->batch_is_settled = true;
+    if (fits) KITH_TRY(status);
+    KITH_TRY(kith_ranks_least(&fits));
+    if (fits) return KITH_OK;
     kith_note(
         "a batch of all the training nodes does not fit the memory budget, so each has %d of them",
         KITH_USUAL_BATCH);
     kith_arena_clear(arena);
     KITH_TRY(kith_option_choose(&r->model->recipe, "batch", KITH_USUAL_BATCH));
-    return train_member(arena, r, member, out);
+    return member < 0 ? KITH_OK : train_alone(arena, r, member, out);
 }
 
 /* Rank 0 receives another's graduate in place of its own, which has the same shapes. */
@@ -209,8 +221,8 @@ static kith_status train_wave(kith_run *r, int first, int count)
     KITH_SCRATCH(scratch);
     const int rank = kith_own_rank();
     graduate g;
+    KITH_TRY(train_what_fits(&scratch, r, rank < count ? first + rank : -1, &g));
     if (rank >= count) return KITH_OK;
-    KITH_TRY(train_alone(&scratch, r, first + rank, &g));
     if (rank > 0) return hand_in(&g, rank);
     for (int from = 0; from < count; from++) {
         if (from) KITH_TRY(hand_in(&g, from));

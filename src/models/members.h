@@ -19,8 +19,8 @@ typedef struct {
     kith_matrix valid_sums; /* the ensemble's probabilities, where they come with training */
     double prepared;        /* when the inputs were ready */
     double step_seconds;
-    uint64_t identity; /* of the data and what was fitted to it; or zero */
-    bool has_trained;  /* this rank, any member */
+    uint64_t identity;     /* of the data and what was fitted to it; or zero */
+    bool batch_is_settled; /* whole batches have been tried */
 } kith_run;
 
 /* What every member's lesson has. */

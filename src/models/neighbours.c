@@ -100,6 +100,7 @@ kith_status kith_direct_rows(kith_arena *arena, const kith_setting *setting, con
     if (setting->family != &kith_neighbours_family)
         return kith_encode_dense(arena, setting->device, encoder, nodes, count, 1, &out->dense);
 
+    KITH_TRY(kith_foresee_spreading(&view, view.classes + how.content.dense_width));
     const int64_t pooled =
         count_relations(&view) *
         kith_pooled_width(kith_summary_width(view.classes, how.content.dense_width));
@@ -159,6 +160,10 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
         "weight-decay=0.1 l2=2e-5 content-width=64 hops=6 alpha=0.15 folds=8",
         setting->family->options));
     KITH_TRY(kith_option_choose(setting->recipe, "half-life", kith_default_half_life(training)));
+    KITH_TRY(kith_foresee_spreading(
+        view, view->classes + (kith_view_has_features(view)
+                                   ? kith_option_integer(setting->recipe, "content-width")
+                                   : 0)));
     if (!kith_view_has_features(view)) return KITH_OK;
     const kith_uniform_rows rows = content_rows(setting);
     return kith_uniform_fit(&rows, view, kith_option_integer(setting->recipe, "content-width"));

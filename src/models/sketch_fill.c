@@ -135,14 +135,15 @@ static kith_status fill_view(kith_sketch_inputs *self, int64_t first, int64_t *e
     return self->sketch_column >= 0 ? kith_fill_cleora_blocks(self, &spreader) : KITH_OK;
 }
 
-/* A near view that does not fit is tried again for half as many nodes. */
+/* A near view that does not fit is tried again for half as many nodes. Later ones grow back. */
 static kith_status fill_views(kith_sketch_inputs *self)
 {
     const int64_t count = self->dense.rows;
     for (int64_t first = 0, most = count; first < count;) {
         int64_t end = kith_min(first + most, count);
         const kith_status status = fill_view(self, first, &end);
-        most = status == KITH_OK ? most : (end - first) / 2;
+        most =
+            status == KITH_OK ? kith_min(most + kith_ceil_div(most, 4), count) : (end - first) / 2;
         if (status == KITH_ENOMEM && most && kith_sketch_stays_near(self->setting->recipe))
             continue;
         KITH_TRY(status);
@@ -206,7 +207,9 @@ static kith_entry entry_of(const kith_sketch_inputs *self)
     const uint64_t parts[] = {kith_survey_key(setting->survey),
                               kith_archive_key(setting->archive, "type"),
                               kith_archive_key(setting->archive, "cleora"),
-                              (uint64_t)self->dense.cols, self->dense.dtype};
+                              (uint64_t)self->dense.cols,
+                              self->dense.dtype,
+                              setting->device->precision};
     uint64_t key = kith_hash(0, parts, sizeof parts);
     for (int i = 0; i < KITH_COUNT(options); i++)
         key = kith_hash(key, &(double){kith_option_number(setting->recipe, options[i])},

@@ -123,6 +123,7 @@ static kith_status prepare(kith_arena *arena, smoothing *s)
 {
     const kith_options *recipe = s->setting->recipe;
     const kith_folds none = {.count = 1};
+    KITH_TRY(kith_foresee_spreading(s->view, s->view->classes));
     kith_round round;
     kith_merged merged;
     KITH_TRY(kith_view_round(arena, s->view, &none, kith_view_rounds(s->view, &none) - 1, &round));
@@ -304,6 +305,7 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
         return kith_fail(KITH_EDATA,
                          "there is nothing to learn from: label propagation needs a relation");
     kith_note_merging(setting, view);
+    KITH_TRY(kith_foresee_spreading(view, view->classes));
     const bool paper = kith_option_given(setting->recipe, "preset");
     return kith_recipe_settle(
         setting->recipe, paper ? "hops=3 alpha=0.9 normalise=symmetric" : "hops=50 select=accuracy",

@@ -170,7 +170,8 @@ static kith_status eval(const kith_task *task)
     KITH_TRY(start_splits(task->arena, &model.decision, nodes, count, &e));
     const int64_t cells = e.truth.rows * classes->count;
     if (!kith_option_given(task->options, "split") && cells <= MOST_CONSISTENT &&
-        kith_has_own_edges(&stored)) {
+        kith_has_own_edges(&stored) &&
+        kith_graph_cold_bytes(&stored) <= kith_memory_available() / 8) {
         KITH_TRY(KITH_ALLOC(task->arena, &e.all, cells));
         KITH_TRY(kith_graph_warm(task->arena, &stored));
         KITH_TRY(kith_nodes_in(task->arena, &graph, ~0U, false, &nodes, &count));

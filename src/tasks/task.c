@@ -119,7 +119,9 @@ static kith_status begin_cache(const kith_task *task)
     kith_cache_settings settings = {NULL, kith_option_text(options, "cache"),
                                     kith_option_number(options, "checkpoint")};
     if (!kith_operation_option(options->operation, "cache")) return KITH_OK;
-    KITH_TRY(kith_check_apart(task->output, settings.lasting));
+    if (kith_path_is_within(settings.lasting, task->output))
+        return kith_fail(KITH_EUSAGE, "the output %s would overwrite --cache %s", task->output,
+                         settings.lasting);
     if (task->output) {
         int length = (int)strlen(task->output);
         while (length > 1 && task->output[length - 1] == '/') length--;

@@ -15,7 +15,8 @@ FILE *start_program(const char *line, const char *output, pid_t *child)
     char *arguments[32] = {0}, *rest = test_format("%s", line);
     int count = 0;
     if (strncmp(line, "-n ", 3) == 0) {
-#ifdef KITH_MPIRUN
+/* MPICH reads past a buffer of its own as it starts, which AddressSanitizer stops. */
+#if defined(KITH_MPIRUN) && !defined(__SANITIZE_ADDRESS__)
         arguments[count++] = KITH_MPIRUN;
 #else
         skip();
