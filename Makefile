@@ -8,7 +8,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 C_FILES = $(shell find include src cli tests bench -name '*.[ch]')
 
-.PHONY: all demo test sanitize fuzz lint format bench accuracy scale references clean
+.PHONY: all demo test sanitize fuzz lint format bench accuracy scale ablation references clean
 
 # $(call build,FOLDER,CMAKE FLAGS,TARGETS)
 define build
@@ -100,6 +100,9 @@ accuracy: all .env-peers/installed
 # On generated graphs of MAG240M's layout.
 scale: all .env-peers/installed
 	"$(PEERS)/bin/python" -m bench.scale $(ONLY)
+
+ablation: all .env-peers/installed
+	"$(PEERS)/bin/python" -m bench.ablation
 
 references: .env-peers/installed
 	"$(PEERS)/bin/python" -m tests.reference.paper_network

@@ -1,6 +1,6 @@
 """Time and memory on generated graphs of MAG240M's layout. Arguments: the studies to run.
 
-`stages` needs about 40 GB of disk, and leaves kith only a small machine's page cache.
+`stages` and `paper` need about 40 GB of disk, and leave kith only a small machine's page cache.
 """
 
 import mmap
@@ -99,10 +99,10 @@ def small_machine(spare: int) -> Iterator[None]:
         yield
 
 
-def watch(*arguments: object) -> dict[str, Stage]:
+def watch(*arguments: object, cap: int = CAP) -> dict[str, Stage]:
     """Follows kith's progress lines, and restarts its peak of memory at each new stage."""
     stages: dict[str, Stage] = defaultdict(Stage)
-    command = [str(word) for word in (BUILD / "kith", *arguments, "--memory", CAP)]
+    command = [str(word) for word in (BUILD / "kith", *arguments, "--memory", cap)]
     name, since = "opening", time.perf_counter()
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -221,6 +221,25 @@ def generated(scale: float) -> Path:
     return graph
 
 
+def paper(*scales: str) -> None:
+    """The published network, which needs a larger cap, for a few steps."""
+    graph, model = generated(float(scales[0]) if scales else 0.1), FOLDER / "model"
+    commands = {
+        "train": ("train", graph, "-o", model, "--preset", "paper", "--steps", 8),
+        "test": ("predict", model, graph, "-o", FOLDER / "y_pred_mag240m.npz"),
+        "training nodes": ("predict", model, graph, "--split", "train", "-o", FOLDER / "p.csv"),
+    }
+    print(kith("info", graph).report["nodes"]["paper"]["splits"])
+    print("| Command | Stage | Time | Peak memory |\n|---|---|--:|--:|")
+    with small_machine(10 * GIB):
+        for name, command in commands.items():
+            evict(FOLDER)
+            found = watch(*command, cap=8 * GIB)
+            for stage, cost in (found | {"all": together(found)}).items():
+                cells = f"{cost.seconds:.1f} s | {cost.peak_bytes / GIB:.2f} GiB"
+                print(f"| {name} | {stage} | {cells} |", flush=True)
+
+
 def caps(*scales: str) -> None:
     """Each command with a quarter of the memory that it takes when it is free to."""
     graph = generated(float(scales[0]) if scales else 0.02)
@@ -269,17 +288,18 @@ def ranks(*scales: str) -> None:
 
     print("| Work | Two ranks | One | Ratio | Peak memory | Score |\n|---|--:|--:|--:|--:|--:|")
     train = ("train", graph, "-o", model, "--whole-graph")
+    cleora = ("--iterations", 16, "--similar", 1, "--type", "paper")
     for each in (
         contest("An ensemble of four", "training", *train, "--ensemble", 4, "--epochs", 2),
         contest("The sketch model's encoding and propagation", "inputs", *train, "--epochs", 1),
         contest("One network", "training", *train, "--epochs", 4),
-        contest("Cleora", "propagation", "embed", graph, "--similar", 1, "--type", "paper"),
+        contest("Cleora", "propagation", "embed", graph, *cleora),
         contest("Predicting every paper", "", "predict", model, graph, "-o", FOLDER / "p.parquet"),
     ):
         print(hold(each), flush=True)
 
 
-STUDIES = {"stages": stages, "caps": caps, "ranks": ranks}
+STUDIES = {"stages": stages, "paper": paper, "caps": caps, "ranks": ranks}
 
 if __name__ == "__main__":
     for argument in sys.argv[1:] or STUDIES:

@@ -34,6 +34,7 @@ TEST(ranks_that_take_columns_and_members_give_the_same_ensemble)
     w->featureless = true;
     world_import(w, "graph");
     assert_near(difference(4, SMALL " --whole-graph --ensemble 2 --cleora-width 0"), 0, 1e-4);
+    assert_near(difference(2, SMALL " --whole-graph --ensemble 2 --cleora-width 32"), 0, 0.02);
 }
 
 /* Without dropout and batch norm, a step is the same sum in another order. 64 rows do not divide by

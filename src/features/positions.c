@@ -28,7 +28,6 @@ static kith_status randomise(const void *state, int64_t first, kith_matrix rows)
     return KITH_OK;
 }
 
-/* Until the arena is cleared, this rank works alone. */
 static kith_status embed(kith_arena *arena, const kith_positions *positions, const kith_view *view,
                          const kith_merged *merged, kith_slices *x)
 {
@@ -38,7 +37,6 @@ static kith_status embed(kith_arena *arena, const kith_positions *positions, con
     const int64_t both =
         2 * nodes * kith_round_up(width, KITH_COLUMN_UNIT) * (int64_t)kith_dtype_bytes(dtype);
     kith_slices spare;
-    KITH_TRY(kith_ranks_apart(arena));
     KITH_TRY(
         kith_slices_new(arena, positions->device, nodes, width, dtype, both > room ? room : 0, x));
     KITH_TRY(kith_slices_spare(arena, x, false, &spare));
@@ -110,6 +108,7 @@ kith_status kith_positions_fill(const kith_positions *positions, const kith_view
 {
     KITH_SCRATCH(scratch);
     kith_slices vectors;
+    KITH_TRY(kith_ranks_apart(&scratch));
     KITH_TRY(embed(&scratch, positions, view, merged, &vectors));
     return whiten(positions, &vectors, 0, nodes, length, y);
 }
@@ -120,7 +119,7 @@ kith_status kith_positions_of(kith_arena *arena, const kith_positions *positions
     KITH_SCRATCH(scratch);
     kith_slices vectors;
     KITH_TRY(embed(&scratch, positions, view, merged, &vectors));
-    KITH_TRY(kith_matrix_new(arena, positions->device, vectors.rows, positions->width,
-                             positions->device->precision, out));
+    KITH_TRY(kith_matrix_anywhere(arena, positions->device, vectors.rows, positions->width,
+                                  positions->device->precision, kith_memory_available() / 4, out));
     return whiten(positions, &vectors, 0, NULL, 0, *out);
 }

@@ -15,12 +15,13 @@ typedef struct {
 KITH_NODISCARD kith_status kith_positions_fit(kith_arena *arena, const kith_positions *positions,
                                               const kith_view *view, kith_matrix *sample);
 
-/* A row per node of the merged graph. */
+/* A row per node of the merged graph, which may be cold. All ranks call this, as they do the fit.
+ */
 KITH_NODISCARD kith_status kith_positions_of(kith_arena *arena, const kith_positions *positions,
                                              const kith_view *view, const kith_merged *merged,
                                              kith_matrix *out);
 
-/* y gets just these nodes' rows, brought to this length. It may be cold. */
+/* y gets just these nodes' rows, brought to this length. It may be cold. A rank does this alone. */
 KITH_NODISCARD kith_status kith_positions_fill(const kith_positions *positions,
                                                const kith_view *view, const kith_merged *merged,
                                                const uint32_t *nodes, float length, kith_matrix y);

@@ -92,10 +92,14 @@ uint64_t kith_survey_key(const kith_survey *survey)
     return key;
 }
 
-kith_status kith_survey_hold(kith_arena *arena, const kith_survey *survey, int64_t most)
+kith_status kith_survey_hold(kith_arena *arena, const kith_survey *survey)
 {
-    return kith_graph_cold_bytes(survey->graph) <= most ? kith_graph_warm(arena, survey->graph)
-                                                        : KITH_OK;
+    return kith_graph_warm(arena, survey->graph);
+}
+
+int64_t kith_survey_cold_bytes(const kith_survey *survey)
+{
+    return kith_graph_cold_bytes(survey->graph);
 }
 
 int64_t kith_survey_entries(const kith_survey *survey)

@@ -28,9 +28,9 @@ const kith_protocol *kith_survey_protocol(const kith_survey *survey);
 /* A hash of the graph and the protocol, for the cache. Zero where the graph is not a stored one. */
 uint64_t kith_survey_key(const kith_survey *survey);
 
-/* Keeps the stored edges in memory until the arena is cleared, if they take no more than this. */
-KITH_NODISCARD kith_status kith_survey_hold(kith_arena *arena, const kith_survey *survey,
-                                            int64_t most);
+/* Keeps the stored edges in memory until the arena is cleared; and what that would add. */
+KITH_NODISCARD kith_status kith_survey_hold(kith_arena *arena, const kith_survey *survey);
+int64_t kith_survey_cold_bytes(const kith_survey *survey);
 
 /* The stored graph's entries, counting both ways of each relation. Only for planning memory. */
 int64_t kith_survey_entries(const kith_survey *survey);

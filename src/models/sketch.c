@@ -82,7 +82,8 @@ static kith_status fit(const kith_setting *setting, const kith_view *view,
     KITH_TRY(choose_reach(setting, view, training.count));
     KITH_TRY(choose_sizes(recipe, view, training));
     if (!setting->encoders_only)
-        KITH_TRY(kith_sketch_foresee(setting, training.count + training.count / 4));
+        KITH_TRY(
+            kith_sketch_foresee(setting, training.count + training.count / 4, &(kith_needs){0}));
     if (kith_survey_protocol(view->survey)->arrival &&
         training.periods[0] == kith_newest_period(training))
         kith_warn("every training node is in one period, so none has earlier labels to learn from: "

@@ -2,6 +2,7 @@
  * small residual network. docs/sketch-models.md gives the recipe and its reasons. */
 #pragma once
 
+#include "base/job.h"
 #include "features/collage.h"
 #include "features/content.h"
 #include "features/spread.h"
@@ -56,7 +57,11 @@ KITH_NODISCARD kith_status kith_sketch_lay_out(kith_sketch_inputs *inputs, const
 KITH_NODISCARD kith_status kith_sketch_fill(kith_sketch_inputs *inputs, int64_t count);
 
 /* Calls kith_job_foresee for the inputs of this many nodes. */
-KITH_NODISCARD kith_status kith_sketch_foresee(const kith_setting *setting, int64_t count);
+KITH_NODISCARD kith_status kith_sketch_foresee(const kith_setting *setting, int64_t count,
+                                               kith_needs *needs);
+
+/* What may stay in memory to save time, and still leave room to propagate. */
+int64_t kith_sketch_input_room(kith_needs needs);
 
 /* Label blocks are a column per class, or a sketch where there are too many classes for that. */
 int64_t kith_label_block_width(int64_t classes);
@@ -73,9 +78,6 @@ int64_t kith_cleora_block_width(const kith_setting *setting);
 
 /* The most components of a type that is not the labelled one. */
 enum { KITH_OTHER_CONTENT = 64 };
-
-/* The inputs stay in memory while they take no more than this share of what is left. */
-enum { KITH_INPUT_SHARE = 3 };
 
 /* The lengths that blocks are brought to. */
 #define KITH_STRONG_BLOCK 3.0F

@@ -110,10 +110,15 @@ kith_status kith_fill_cleora_blocks(kith_sketch_inputs *inputs, const kith_sprea
     KITH_TRY(fill_sketches(inputs, spreader, codes));
     if (inputs->cleora_column < 0) return KITH_OK;
 
+    const kith_matrix targets = kith_rows(white, spreader->merged.first[view->target], 0);
     kith_matrix own;
-    KITH_TRY(kith_matrix_new(&scratch, setting->device, view->count, white.cols,
-                             inputs->dense.dtype, &own));
-    KITH_TRY(kith_matrix_gather(own, kith_rows(white, spreader->merged.first[view->target], 0),
-                                view->nodes));
-    return kith_collage_put(&inputs->collage, own, inputs->cleora_column, view->first, NULL);
+    KITH_TRY(kith_matrix_new(&scratch, setting->device, kith_min(view->count, CHUNK_ROWS),
+                             white.cols, inputs->dense.dtype, &own));
+    for (int64_t first = 0; first < view->count; first += CHUNK_ROWS) {
+        own.rows = kith_min(CHUNK_ROWS, view->count - first);
+        KITH_TRY(kith_matrix_gather(own, targets, view->nodes + first));
+        KITH_TRY(kith_collage_put(&inputs->collage, own, inputs->cleora_column, view->first + first,
+                                  NULL));
+    }
+    return KITH_OK;
 }

@@ -182,15 +182,16 @@ static kith_status finish_rows(void *inputs, int64_t first, kith_matrix rows)
     return kith_matrix_assign(kith_columns(rows, self->raw_column, numbers.cols), numbers);
 }
 
-static kith_status compute(kith_sketch_inputs *self)
+static kith_status compute(kith_sketch_inputs *self, kith_needs needs)
 {
     KITH_SCRATCH(scratch);
     kith_pages own = {&scratch, self->nodes, .count = self->dense.rows};
     KITH_TRY(open_contents(self, self->setting->pages ? self->setting->pages : &own));
-    KITH_TRY(kith_collage_new(self->arena, self->dense, kith_memory_available() / KITH_INPUT_SHARE,
-                              &self->collage));
+    KITH_TRY(
+        kith_collage_new(self->arena, self->dense, kith_sketch_input_room(needs), &self->collage));
     if (self->content_column >= 0) KITH_TRY(put_own_content(self));
-    KITH_TRY(kith_survey_hold(&scratch, self->setting->survey, kith_memory_available() / 3));
+    if (kith_survey_cold_bytes(self->setting->survey) <= kith_sketch_input_room(needs))
+        KITH_TRY(kith_survey_hold(&scratch, self->setting->survey));
     KITH_TRY(fill_views(self));
     kith_arena_clear(&scratch);
     KITH_TRY(kith_collage_finish(&self->collage, finish_rows, self));
@@ -218,7 +219,7 @@ static kith_entry entry_of(const kith_sketch_inputs *self)
     return (kith_entry){"inputs", .key = parts[0] ? key : 0};
 }
 
-static kith_status find_or_compute(kith_sketch_inputs *self)
+static kith_status find_or_compute(kith_sketch_inputs *self, kith_needs needs)
 {
     const kith_entry entry = entry_of(self);
     const double started = kith_now();
@@ -233,12 +234,11 @@ static kith_status find_or_compute(kith_sketch_inputs *self)
     if (found) {
         kith_note("took the propagated inputs from an earlier run");
         self->dense = stored;
-        return bytes <= kith_memory_available() / KITH_INPUT_SHARE
-                   ? kith_warm(self->arena, stored.data)
-                   : KITH_OK;
+        return bytes <= kith_sketch_input_room(needs) ? kith_warm(self->arena, stored.data)
+                                                      : KITH_OK;
     }
     kith_release(self->arena, stored.data);
-    KITH_TRY(compute(self));
+    KITH_TRY(compute(self, needs));
     const kith_part all = {self->dense.data, kith_matrix_bytes(self->dense)};
     if (kith_own_rank() > 0 || !kith_cache_wants(kith_now() - started, all.bytes)) return KITH_OK;
     return kith_cache_keep(entry, &all, 1);
@@ -249,12 +249,13 @@ kith_status kith_sketch_fill(kith_sketch_inputs *self, int64_t count)
     KITH_SCRATCH(scratch);
     const kith_setting *setting = self->setting;
     kith_view view;
-    KITH_TRY(kith_sketch_foresee(setting, count));
+    kith_needs needs;
+    KITH_TRY(kith_sketch_foresee(setting, count, &needs));
     KITH_TRY(kith_view_of_schema(&scratch, setting->survey, &view));
     KITH_TRY(kith_sketch_lay_out(self, &view));
     self->dense = (kith_matrix){setting->device, NULL, kith_sketch_storage(setting), count,
                                 .cols = self->dense.cols};
-    KITH_TRY(find_or_compute(self));
+    KITH_TRY(find_or_compute(self, needs));
 
     const kith_encoder *own = &self->encoders[self->target];
     if (!own->sparse_width || own->sparse_width > kith_option_integer(setting->recipe, "raw-width"))

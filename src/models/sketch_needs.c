@@ -25,7 +25,13 @@ static kith_status add_signal(const kith_view *view, int hops, int source, doubl
     return KITH_OK;
 }
 
-kith_status kith_sketch_foresee(const kith_setting *setting, int64_t count)
+int64_t kith_sketch_input_room(kith_needs needs)
+{
+    const double left = (double)kith_memory_available();
+    return (int64_t)fmax(fmin(left / 3, (left - needs.least_memory) / 2), 0);
+}
+
+kith_status kith_sketch_foresee(const kith_setting *setting, int64_t count, kith_needs *needs)
 {
     KITH_SCRATCH(scratch);
     const kith_options *recipe = setting->recipe;
@@ -50,19 +56,22 @@ kith_status kith_sketch_foresee(const kith_setting *setting, int64_t count)
                 type->columns[c].kind == KITH_COLUMN_DENSE ? (double)type->columns[c].width : 0;
     }
 
-    /* A whole snapshot is a copy of the edges and a merged one. A near view can be made small. */
+    /* A whole snapshot is the edges or a copy of them, and a merged copy. A near view can be made
+     * small. */
     const bool near = kith_sketch_stays_near(recipe);
     const double edges = 4 * (double)kith_survey_entries(setting->survey);
-    const double copies = kith_survey_protocol(setting->survey)->arrival ? 2 : 1;
-    const double snapshot = near ? 6 * nodes : copies * edges + 24 * nodes;
+    const double shown = kith_survey_protocol(setting->survey)->arrival
+                             ? edges
+                             : (double)kith_survey_cold_bytes(setting->survey);
+    const double snapshot = near ? 6 * nodes : shown + edges + 24 * nodes;
     const double cleora = 2 * nodes * kith_option_number(recipe, "cleora-width") *
                           (double)kith_dtype_bytes(setting->device->precision);
     const double inputs = (double)count * (total.width + content) * item;
     const double held = kith_content_is_held(total.content * item) ? total.content * item : 0;
-    const bool spills = inputs > (double)kith_memory_available() / KITH_INPUT_SHARE;
-    return kith_job_foresee(
-        (kith_needs){.least_memory = snapshot + (near ? 0 : 64 * total.spread_rows),
-                     .ample_memory = (near ? edges / 2 : 0) + snapshot + held + inputs +
-                                     fmax(total.spread * item, cleora),
-                     .disk = total.content * item - held + (spills ? 2 * inputs : 0)});
+    needs->least_memory = snapshot + (near ? 0 : 72 * total.spread_rows);
+    needs->ample_memory =
+        (near ? edges / 2 : 0) + snapshot + held + inputs + fmax(total.spread * item, cleora);
+    const bool spills = inputs > (double)kith_sketch_input_room(*needs);
+    needs->disk = total.content * item - held + (spills ? 2 * inputs * kith_rank_count() : 0);
+    return kith_job_foresee(*needs);
 }
