@@ -57,7 +57,8 @@ static const kith_graph *graph_of(const bench *b, bool undirected)
         1,
         &type,
         &relation,
-        .labels = {0, false, {CLASSES, offset, ids}, .of_node = {NODES, CLASSES, offset, classes, NULL}}};
+        .labels = {
+            0, false, {CLASSES, offset, ids}, .of_node = {NODES, CLASSES, offset, classes, NULL}}};
     return &graph;
 }
 

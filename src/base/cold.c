@@ -214,17 +214,19 @@ enum { RUN_BYTES = 64 << 10, GAP_BYTES = 4 << 10, TASK_BYTES = 1 << 20 };
 /* Both give errno, or zero. */
 static int read_at(int file, char *to, int64_t bytes, int64_t at)
 {
-    for (int64_t done = 0, got; done < bytes; done += got)
-        if ((got = pread(file, to + done, (size_t)(bytes - done), at + done)) <= 0)
-            return got ? errno : EIO;
+    for (int64_t done = 0, got; done < bytes; done += got) {
+        got = pread(file, to + done, (size_t)(bytes - done), at + done);
+        if (got <= 0) return got ? errno : EIO;
+    }
     return 0;
 }
 
 static int write_at(int file, const char *from, int64_t bytes, int64_t at)
 {
-    for (int64_t done = 0, put; done < bytes; done += put)
-        if ((put = pwrite(file, from + done, (size_t)(bytes - done), at + done)) <= 0)
-            return put ? errno : EIO;
+    for (int64_t done = 0, put; done < bytes; done += put) {
+        put = pwrite(file, from + done, (size_t)(bytes - done), at + done);
+        if (put <= 0) return put ? errno : EIO;
+    }
     return 0;
 }
 

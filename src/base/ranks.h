@@ -55,3 +55,5 @@ typedef struct {
     const char *(*pass)(void *data, int bytes, int other, bool sends);
     const char *(*leave)(void);
 } kith_transport;
+
+KITH_API extern const kith_transport kith_mpi;

@@ -106,7 +106,7 @@ kith_status kith_collage_finish(kith_collage *c,
         const kith_matrix chunk = c->arena ? kith_rows(buffer, 0, rows.rows) : rows;
         const int64_t bytes = kith_matrix_bytes(chunk);
         if (c->arena) KITH_TRY(kith_matrix_zero(chunk));
-        for (int64_t p = 0; p < c->count; p++)
+        for (int64_t p = 0; spool && p < c->count; p++)
             KITH_TRY(take(&c->pieces[p], spool, first, chunk, room));
         KITH_TRY(kith_ranks_merge(chunk.data, bytes));
         KITH_TRY(finish(user, first, chunk));

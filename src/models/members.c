@@ -220,7 +220,7 @@ static kith_status train_wave(kith_run *r, int first, int count)
 {
     KITH_SCRATCH(scratch);
     const int rank = kith_own_rank();
-    graduate g;
+    graduate g = {0};
     KITH_TRY(train_what_fits(&scratch, r, rank < count ? first + rank : -1, &g));
     if (rank >= count) return KITH_OK;
     if (rank > 0) return hand_in(&g, rank);

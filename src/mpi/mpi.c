@@ -75,4 +75,4 @@ static const char *leave(void)
     return explain(MPI_Finalize());
 }
 
-KITH_API const kith_transport kith_mpi = {join, reduce, share, pass, leave};
+const kith_transport kith_mpi = {join, reduce, share, pass, leave};
