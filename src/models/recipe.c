@@ -61,7 +61,8 @@ const kith_option kith_family_options[] = {
     KITH_NUMBER("attention-dropout", 0, 0.99, "gat, rgat: dropout of edges"),
     KITH_INTEGER(
         "hops", 1, 256,
-        "sgc, sign, appnp, lp, neighbours: steps of propagation; cheb: the same per layer"),
+        "sgc, sign, appnp, lp, neighbours: steps of propagation; cheb: the same per layer; "
+        "sketch: the longest path"),
     KITH_NUMBER("alpha", 0, 1,
                 "appnp, neighbours: the share that restarts; lp: the share that moves on"),
     KITH_CHOICE("normalise", NULL, "column|symmetric", "lp: how edges are scaled by degree"),

@@ -38,6 +38,10 @@ static kith_status choose_reach(const kith_setting *setting, const kith_view *vi
     if (nodes >= LARGE_NODES)
         KITH_TRY(kith_json_set(setting->archive->about, "bf16_inputs", json_true()));
     if (view->entries < kith_max(LARGE_ENTRIES, labels * ENTRIES_A_LABEL)) return KITH_OK;
+    if (!kith_option_given(setting->recipe, "hops"))
+        kith_note(
+            "labels are few for so large a graph, so paths stop at two relations; --hops 8 can "
+            "score better, for about ten times the time and three times the memory");
     return kith_option_choose(setting->recipe, "hops", KITH_LONGEST_WAYS);
 }
 
