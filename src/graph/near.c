@@ -1,6 +1,7 @@
 /* Views of just the nodes near a request, which cost what those do and not what the graph does. */
 #include "graph/survey.h"
 #include "graph/sweep.h"
+#include "kernels/matrix.h"
 
 /* A snapshot, as tests on the stored graph. */
 typedef struct {
@@ -97,7 +98,7 @@ static kith_status measure(kith_arena *arena, const snapshot *s, kith_view *view
         KITH_SWEEP (run, way.edges, from->rows, from->count) {
 #pragma omp parallel for schedule(dynamic, 1024) reduction(+ : entries)
             for (int64_t i = run.first; i < run.end; i++)
-                own[i] = degree_of(s, way, from->rows ? from->rows[i] : i, &entries);
+                own[i] = degree_of(s, way, kith_row_at(from->rows, i), &entries);
         }
         view->entries += entries;
         degrees[w % 2] = own;

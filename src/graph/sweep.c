@@ -2,6 +2,7 @@
 
 #include "base/cold.h"
 #include "base/sort.h"
+#include "kernels/matrix.h"
 
 enum { ARRAYS = 3 };
 
@@ -46,22 +47,19 @@ int64_t kith_graph_cold_bytes(const kith_graph *graph)
     return bytes;
 }
 
-static int64_t row_at(const kith_sweep *s, int64_t place)
-{
-    return s->rows ? s->rows[place] : place;
-}
-
 static void find_end(kith_sweep *s)
 {
     const kith_csr *edges = &s->adjacency->edges;
     const int64_t bytes = cold_bytes(s->adjacency);
     s->end = s->count;
     if (bytes == 0 || s->first == s->count) return;
-    const int64_t row = row_at(s, s->first);
+    const int64_t row = kith_row_at(s->rows, s->first);
     const uint64_t stop = edges->offset[row] + (uint64_t)(KITH_WINDOW_BYTES / bytes);
     const int64_t limit = kith_lower_bound(edges->offset + 1, edges->rows, stop);
     for (s->end = s->first + 1; s->end < s->count; s->end++)
-        if (row_at(s, s->end) >= limit || row_at(s, s->end) < row_at(s, s->end - 1)) break;
+        if (kith_row_at(s->rows, s->end) >= limit ||
+            kith_row_at(s->rows, s->end) < kith_row_at(s->rows, s->end - 1))
+            break;
 }
 
 kith_sweep kith_sweep_first(const kith_adjacency *adjacency, const uint32_t *rows, int64_t count)
@@ -74,8 +72,8 @@ kith_sweep kith_sweep_first(const kith_adjacency *adjacency, const uint32_t *row
 void kith_sweep_next(kith_sweep *s)
 {
     const uint64_t *offset = s->adjacency->edges.offset;
-    const int64_t first = (int64_t)offset[row_at(s, s->first)];
-    const int64_t count = (int64_t)offset[row_at(s, s->end - 1) + 1] - first;
+    const int64_t first = (int64_t)offset[kith_row_at(s->rows, s->first)];
+    const int64_t count = (int64_t)offset[kith_row_at(s->rows, s->end - 1) + 1] - first;
     for (int i = 0; i < ARRAYS; i++) {
         const entry_array array = array_of(s->adjacency, i);
         if (array.data)

@@ -152,7 +152,9 @@ kith_status kith_view_link(kith_arena *arena, const uint32_t *request, uint32_t 
     return KITH_OK;
 }
 
-kith_status kith_view_show(kith_arena *arena, const uint32_t *request, kith_view *view)
+/* Every visible node; `rows` is as for kith_view_link. */
+static kith_status show(kith_arena *arena, const uint32_t *request, const int64_t *rows,
+                        kith_view *view)
 {
     KITH_SCRATCH(scratch);
     uint32_t **numbers;
@@ -160,7 +162,12 @@ kith_status kith_view_show(kith_arena *arena, const uint32_t *request, kith_view
     KITH_TRY(KITH_ALLOC(&scratch, &numbers, view->type_count));
     for (int t = 0; t < view->type_count; t++)
         KITH_TRY(show_type(arena, &scratch, view, t, &numbers[t]));
-    return kith_view_link(arena, request, numbers, NULL, view);
+    return kith_view_link(arena, request, numbers, rows, view);
+}
+
+kith_status kith_view_show(kith_arena *arena, const uint32_t *request, kith_view *view)
+{
+    return show(arena, request, NULL, view);
 }
 
 int64_t kith_survey_view_size(const kith_survey *survey, const uint32_t *nodes, int64_t count)
@@ -222,16 +229,10 @@ kith_status kith_view_for_fitting(kith_arena *arena, const kith_survey *survey, 
 kith_status kith_view_outline(kith_arena *arena, const kith_survey *survey, kith_view *view)
 {
     KITH_SCRATCH(scratch);
-    uint32_t **numbers;
     int64_t *no_rows;
     *view = (kith_view){.survey = survey, .period = last_training_period(survey)};
-    KITH_TRY(kith_view_begin(arena, view));
-    KITH_TRY(KITH_ALLOC(&scratch, &numbers, view->type_count));
-    KITH_TRY(KITH_ALLOC(&scratch, &no_rows, 2 * (int64_t)view->relation_count));
-    for (int t = 0; t < view->type_count; t++)
-        KITH_TRY(show_type(arena, &scratch, view, t, &numbers[t]));
-    KITH_TRY(kith_view_link(arena, NULL, numbers, no_rows, view));
-    kith_arena_clear(&scratch);
+    KITH_TRY(KITH_ALLOC(&scratch, &no_rows, 2 * (int64_t)survey->graph->relation_count));
+    KITH_TRY(show(arena, NULL, no_rows, view));
     return kith_view_measure(arena, view);
 }
 
